@@ -1,0 +1,1 @@
+"""Super-resolution spectral line estimation by Sparse Bayesian Learning."""

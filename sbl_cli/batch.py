@@ -1,0 +1,42 @@
+"""Signals as the numerical code sees them: scaled to unit power, on one device."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from sbl_cli.devices import Array
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The frequencies start + step·m for m < size, in cycles per unit of `Batch.times`.
+
+    Even sampling has the DFT grid, Grid(0, 1/M, M), in FFT order. For real signals at uneven times the grid holds
+    frequencies >= 0 only, and each point stands for the pair ±f.
+    """
+
+    start: float
+    step: float
+    size: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B signals of L snapshots and N samples.
+
+    samples: (B, L, N) float64 or complex128, of unit mean power over the samples present, and zero at gaps.
+    present: (B, N) bool, or None without gaps.
+    times: (N,) ascending from 0 to N − 1, or None for 0, 1, ... N − 1.
+    """
+
+    samples: Array
+    grid: Grid
+    present: Array | None = None
+    times: Array | None = None
+
+    @property
+    def real(self) -> bool:
+        return bool(self.samples.dtype.kind == "f")
+
+    def take(self, rows: Array) -> Batch:
+        return replace(self, samples=self.samples[rows], present=None if self.present is None else self.present[rows])
