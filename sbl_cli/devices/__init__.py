@@ -1,20 +1,22 @@
 """Where arrays live. The algorithms are written once, over the namespace of their input."""
 
-from __future__ import annotations
+from sbl_cli.devices.arrays import Array, namespace, to_host
+from sbl_cli.devices.fourier import fast_length, fft, ifft, irfft, rfft
+from sbl_cli.devices.leaves import jit, leaf
+from sbl_cli.devices.tuning import compiled, cores, tuned
 
-import sys
-from typing import Any, TypeAlias
-
-import numpy as np
-
-Array: TypeAlias = Any
-"""A NumPy or CuPy array."""
-
-
-def namespace(array: Array) -> Any:
-    """`numpy` or `cupy`, whichever owns the array."""
-    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["cupy"]
-
-
-def to_host(array: Array) -> np.ndarray:
-    return np.asarray(array) if namespace(array) is np else array.get()
+__all__ = [
+    "Array",
+    "compiled",
+    "cores",
+    "fast_length",
+    "fft",
+    "ifft",
+    "irfft",
+    "jit",
+    "leaf",
+    "namespace",
+    "rfft",
+    "to_host",
+    "tuned",
+]

@@ -1,0 +1,20 @@
+"""NumPy and CuPy arrays, told apart without importing CuPy."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy or CuPy array."""
+
+
+def namespace(array: Array) -> Any:
+    """`numpy` or `cupy`, whichever owns the array."""
+    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["cupy"]
+
+
+def to_host(array: Array) -> np.ndarray:
+    return np.asarray(array) if namespace(array) is np else array.get()

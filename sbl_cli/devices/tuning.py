@@ -1,0 +1,33 @@
+"""Whether a run is large enough to repay loading Numba and SciPy, and how many cores it may use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+COMPILE_FROM = 100_000
+"""Samples in a run from which the compiled kernels save more than their start-up costs."""
+
+_workload = ContextVar("workload", default=0)
+_threads = ContextVar("threads", default=1)
+
+
+@contextmanager
+def tuned(*, workload: int, threads: int) -> Iterator[None]:
+    """Within this block, in this thread, work as suits a run of `workload` samples on `threads` cores."""
+    workload_token, threads_token = _workload.set(workload), _threads.set(threads)
+    try:
+        yield
+    finally:
+        _workload.reset(workload_token)
+        _threads.reset(threads_token)
+
+
+def compiled() -> bool:
+    """Whether CPU work uses Numba and `scipy.fft`. Results are the same either way, to rounding."""
+    return _workload.get() >= COMPILE_FROM
+
+
+def cores() -> int:
+    return _threads.get()

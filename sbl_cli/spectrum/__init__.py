@@ -1,0 +1,5 @@
+"""The SBL spectrum: one EM loop, and an E-step for each model."""
+
+from sbl_cli.spectrum.em import Spectrum, solve
+
+__all__ = ["Spectrum", "solve"]
