@@ -1,0 +1,47 @@
+"""The `sbl` command. Each subcommand imports its work when it runs, so that help and completion stay quick."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from sbl_cli.commands.simulate import simulate
+from sbl_cli.commands.terminal import complain
+from sbl_cli.errors import SblError
+from sbl_cli.version import __version__
+
+# Without markup, a name such as [red]x.h5 is shown as it is.
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for command in (simulate,):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sbl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the spectral lines of a signal, beyond the FFT's resolution, by Sparse Bayesian Learning."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="sbl")
+    except SblError as error:
+        complain(error)
+        sys.exit(error.exit_status)

@@ -1,0 +1,1 @@
+"""What an estimate returns, and its forms: the result file, JSON, CSV and the table."""

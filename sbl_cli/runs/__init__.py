@@ -1,0 +1,1 @@
+"""From recordings to results: chunks, workers, destinations and resuming."""

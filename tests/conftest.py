@@ -1,0 +1,47 @@
+"""Fixtures for running `sbl` as a user does: a subprocess in an empty folder."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+class Command:
+    """`sbl(*args)` runs to the end and `sbl.start(*args)` returns at once. Both take `subprocess` options."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.started = []
+
+    def start(self, *args, env=None, **options):
+        defaults = {"cwd": self.folder, "text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        defaults["stdin"] = subprocess.DEVNULL
+        command = [sys.executable, "-m", "sbl_cli", *map(str, args)]
+        self.started.append(subprocess.Popen(command, env=os.environ | (env or {}), **defaults | options))
+        return self.started[-1]
+
+    def __call__(self, *args, status=0, input=None, **options):
+        """Fails on a traceback, or on an exit status other than `status` (None accepts any)."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*args, **options)
+        stdout, stderr = process.communicate(input, timeout=300)
+        assert "Traceback" not in str(stderr), stderr
+        assert status in (None, process.returncode), f"exit status {process.returncode}: {stderr}"
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def records(self, *args, **options):
+        """The objects that `sbl estimate ARGS --json` prints, which must be strict JSON."""
+        stdout = self("estimate", *args, "--json", **options).stdout
+        return [json.loads(line, parse_constant=pytest.fail) for line in stdout.splitlines()]
+
+
+@pytest.fixture
+def sbl(tmp_path):
+    command = Command(tmp_path)
+    yield command
+    for process in command.started:
+        process.kill()
+        process.wait()
