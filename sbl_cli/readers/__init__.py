@@ -1,0 +1,42 @@
+"""Files and arrays as Recordings. A format's reader lists what a file holds; `interpret` picks the signal from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sbl_cli.readers.dictionary import dictionary_of
+from sbl_cli.readers.faults import reading
+from sbl_cli.readers.formats import is_result, open_contents
+from sbl_cli.readers.formats.memory import array_contents
+from sbl_cli.readers.interpret import interpret
+from sbl_cli.readers.recording import Recording, Selection, Truth
+
+__all__ = ["Recording", "Selection", "Truth", "from_array", "is_result", "open_recording", "read_dictionary"]
+
+
+@contextmanager
+def open_recording(path: str | Path, selection: Selection) -> Iterator[Recording]:
+    """The signal that `selection` picks from a file ("-" is stdin), readable until the context ends."""
+    with open_contents(path, selection) as contents:
+        yield interpret(contents, selection)
+
+
+def from_array(array: ArrayLike, selection: Selection, times: ArrayLike | None = None) -> Recording:
+    """An array under the layout rules of a .npy file. `times` are numbers or dates, one per sample."""
+    with reading("the array"):
+        contents = array_contents(array, times)
+    contents.source = "the array"
+    recording = interpret(contents, selection if times is None else replace(selection, time="times"))
+    return replace(recording, source="array")
+
+
+def read_dictionary(path: str | Path) -> np.ndarray:
+    """The file's one matrix, N rows by M columns as its writer shows it, in double precision."""
+    with open_contents(path, Selection()) as contents, reading(contents.source):
+        return dictionary_of(contents)

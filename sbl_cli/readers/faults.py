@@ -1,0 +1,48 @@
+"""Whatever goes wrong while reading, as one message that names the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from sbl_cli.errors import InputError, SblError
+from sbl_cli.limits import memory_shortage
+
+
+class Unreadable(Exception):
+    """A cause and its fix, worded to follow the file's name: "holds no numbers; ..."."""
+
+
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Turn failures into InputError. On damaged bytes the format libraries raise nearly every exception type."""
+    try:
+        yield
+    except SblError:
+        raise
+    except Unreadable as error:
+        raise InputError(f"{source} {error}") from None
+    except FileNotFoundError:
+        raise InputError(f"{source} does not exist; check the path") from None
+    except IsADirectoryError:
+        raise InputError(f"{source} is a folder; name the files in it") from None
+    except MemoryError:
+        raise InputError(f"{source} does not fit in memory; take a part with --samples or --frame") from None
+    except BlockingIOError:
+        raise InputError(f"{source} is locked by a program that is writing it; close it there") from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"{source} cannot be read: {error.strerror}") from error
+        detail = " ".join(str(error).split())[:160] or type(error).__name__
+        raise InputError(f"{source} is damaged or cut short ({detail}); copy or export it again") from error
+
+
+def require_memory(needed: int, what: str, fix: str) -> None:
+    """Refuse something that has to be read whole and would not fit."""
+    if shortage := memory_shortage(needed):
+        raise Unreadable(f"has {what}, which {shortage}; {fix}")
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

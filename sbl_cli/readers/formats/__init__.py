@@ -1,0 +1,113 @@
+"""One reader per format. Each has `read(file) -> Contents`, and is imported only when its format is met."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from sbl_cli.readers.contents import Contents, as_text
+from sbl_cli.readers.faults import Unreadable, reading
+from sbl_cli.readers.formats.file import File
+from sbl_cli.readers.formats.raw import EXTENSIONS, sample_type
+from sbl_cli.readers.recording import Selection
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_HEAD = 4096 + len(_HDF5)
+_SIGNATURES = {
+    rb"\x93NUMPY": "npy",
+    rb"MATLAB [57]": "matlab",
+    rb"CDF[\x01\x02]": "netcdf3",
+    rb"(RIFF|RIFX|RF64|BW64)....WAVE|riff\x2e\x91|fLaC|OggS|FORM....AIF[FC]": "audio",
+    rb"# Created by Octave|# name: ": "octave_text",
+}
+_SUFFIXES = {
+    **dict.fromkeys([".sigmf", ".sigmf-meta", ".sigmf-data"], "sigmf"),
+    **dict.fromkeys(EXTENSIONS, "raw"),
+}
+_BINARY_SUFFIXES = {".npy": "NumPy", ".npz": "NumPy", ".h5": "HDF5", ".hdf5": "HDF5", ".nc": "netCDF", ".wav": "WAV"}
+_UNSUPPORTED = {
+    rb"\xff\xfe|\xfe\xff": "is UTF-16 text; save it as UTF-8",
+    rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(\[Content_Types\]|xl/|opendocument)": "is a spreadsheet; save the sheet as CSV",
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "is compressed; unpack it, or pipe it to `sbl estimate -`",
+    rb"PAR1|ARROW1": "is a Parquet or Arrow file; save it as CSV, .npy or HDF5",
+    rb"\x80[\x02-\x05]": "is a Python pickle, which is never loaded; save the array with numpy.save",
+    rb"CDF\x05": "is a CDF-5 file; convert it with `nccopy -k netCDF-4`",
+    rb"Octave-1-": "is in Octave's own binary format; save it with -v7",
+    rb"version https://git-lfs": "is a Git LFS pointer; fetch the data with `git lfs pull`",
+}
+
+
+@contextmanager
+def open_contents(path: str | Path, selection: Selection) -> Iterator[Contents]:
+    """What a file holds, readable until the context ends."""
+    if selection.format is not None:
+        sample_type(selection.format)
+    source = "stdin" if str(path) == "-" else str(path)
+    with ExitStack() as stack:
+        with reading(source):
+            file = File(_seekable(path, stack), selection, stack)
+            contents: Contents = importlib.import_module(f"{__name__}.{_format_of(file)}").read(file)
+        contents.source = source
+        yield contents
+
+
+def is_result(path: str | Path) -> bool:
+    """Whether `sbl estimate` wrote this file."""
+    import h5py
+
+    try:
+        if not Path(path).is_file() or not h5py.is_hdf5(path):
+            return False
+        with h5py.File(path, "r", locking=False) as file:
+            return "format_version" in file.attrs and as_text(file.attrs.get("program")) == "sbl"
+    except Exception:  # a damaged file is reported when it is read
+        return False
+
+
+def _seekable(path: str | Path, stack: ExitStack) -> Path:
+    """The file itself, or a temporary copy of a pipe."""
+    if str(path) != "-" and not Path(path).is_fifo():
+        return Path(path)
+    if str(path) == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise Unreadable("has nothing piped into it; name a file, or pipe one in")
+    import tempfile
+
+    stream = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))  # noqa: SIM115
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sbl-"))) / "piped"
+    with copy.open("wb") as target:
+        shutil.copyfileobj(stream, target)
+    return copy
+
+
+def _format_of(file: File) -> str:
+    """The reader's name. Content counts for more than the extension, except where a format has no signature."""
+    head, suffix = file.stream.read(_HEAD), file.path.suffix.lower()
+    file.stream.seek(0)
+    if not head:
+        raise Unreadable("is empty; check the program that wrote it")
+    if file.selection.format is not None:
+        return "raw"
+    if suffix in _SUFFIXES or file.path.stem.endswith(".sigmf"):
+        return _SUFFIXES.get(suffix, "sigmf")
+    if any(head.startswith(_HDF5, offset) for offset in (0, 512, 1024, 2048, 4096)):
+        return "hdf5"
+    for signature, name in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL):
+            return name
+    if suffix == ".npz" or re.match(rb"PK\x03\x04.{26,300}?\.npy", head, re.DOTALL):
+        return "npz"
+    for signature, cause in _UNSUPPORTED.items():
+        if re.match(signature, head, re.DOTALL):
+            raise Unreadable(cause)
+    if suffix in _BINARY_SUFFIXES:
+        raise Unreadable(f"does not start as a {_BINARY_SUFFIXES[suffix]} file does; it is damaged or misnamed")
+    if b"\0" not in head:
+        return "table"
+    if suffix == ".mat":
+        return "matlab"
+    raise Unreadable("is in no known format; if it holds raw samples, give their type, such as --format cf32_le")

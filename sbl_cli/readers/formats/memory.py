@@ -1,0 +1,69 @@
+"""NumPy's types as variables: plain arrays, complex numbers stored as records, and tables of records."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sbl_cli.readers import names
+from sbl_cli.readers.contents import Contents, Index, Load, Variable, as_complex, as_samples, kind_of
+from sbl_cli.readers.faults import Unreadable
+
+
+def array_contents(array: ArrayLike, times: ArrayLike | None) -> Contents:
+    variables = array_variables("", _as_array(array))
+    if times is not None:
+        values = _as_array(times)
+        variables += array_variables("times", values.astype(str) if values.dtype == object else values)
+    return Contents("array", variables)
+
+
+def array_variables(name: str, array: np.ndarray) -> list[Variable]:
+    return typed_variables(name, array.shape, array.dtype, lambda index: np.array(array[index]))
+
+
+def typed_variables(name: str, shape: tuple[int, ...], dtype: np.dtype, load: Load) -> list[Variable]:
+    """One variable, or one for each field of a record that is not a complex number."""
+    whole = Variable(dataset=name, shape=shape, stored=_type_name(dtype), kind=kind_of(dtype), load=load)
+    fields = dtype.names or ()
+    if len(fields) == 2 and all(dtype[field].kind in "iuf" for field in fields):
+        for real, imag in permutations(fields):
+            if names.are_parts(real, imag):
+                return [_complex(whole, real, imag, dtype[real])]
+    return [_field(whole, field, dtype[field]) for field in fields] or [whole]
+
+
+def _as_array(values: ArrayLike) -> np.ndarray:
+    if isinstance(values, np.ma.MaskedArray) and kind_of(values.dtype) == "number":
+        return np.where(np.ma.getmaskarray(values), np.nan, as_samples(values.data))
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise Unreadable("has rows of different lengths; pad the short ones with NaN") from None
+
+
+def _type_name(dtype: np.dtype) -> str:
+    return "text" if kind_of(dtype) == "text" else dtype.name
+
+
+def _complex(whole: Variable, real: str, imag: str, part: np.dtype) -> Variable:
+    def load(index: Index) -> np.ndarray:
+        records = whole.load(index)
+        return as_complex(records[real], records[imag])
+
+    return replace(whole, kind="number", stored=f"complex {part.name}", load=load)
+
+
+def _field(whole: Variable, field: str, dtype: np.dtype) -> Variable:
+    rank = len(whole.shape)
+    return replace(
+        whole,
+        column=field,
+        shape=whole.shape + dtype.shape,
+        stored=_type_name(dtype.base),
+        kind=kind_of(dtype.base),
+        load=lambda index: whole.load(index[:rank])[field][(..., *index[rank:])],
+    )

@@ -1,0 +1,138 @@
+"""When the samples were taken: a sample rate, or uneven times."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sbl_cli.readers import names, units
+from sbl_cli.readers.choice import Choice
+from sbl_cli.readers.contents import Variable, as_text
+from sbl_cli.readers.dates import compact_dates, parse_dates
+from sbl_cli.readers.faults import Unreadable, require_memory
+from sbl_cli.readers.layout import Layout
+from sbl_cli.readers.metadata import stated_rate
+from sbl_cli.readers.recording import Selection
+from sbl_cli.readers.roles import role_of
+from sbl_cli.readers.spacing import elapsed, even_step
+
+# How far times may stray from an even grid, in steps, besides their rounding.
+_JITTER_WITH_TIME = 1e-4  # --time can use them as they are
+_JITTER = 0.01
+_JITTER_WITH_RATE = 0.25  # the stated rate is trusted unless samples were dropped
+
+_CHECKED_WHOLE = 2**20
+_RUNS, _RUN = 64, 256  # a longer time axis is checked in runs spread over it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """`rate` is per `unit` of time and `times` are in it. `backwards` means that the newest sample comes first."""
+
+    note: str
+    unit: str = "sample"
+    rate: float | None = None
+    times: np.ndarray | None = None
+    backwards: bool = False
+
+
+def timing_of(choice: Choice, layout: Layout, selection: Selection) -> Timing:
+    wanted = units.time_unit(selection.time_unit)
+    if selection.fs is not None:
+        note = f"--fs overrides the times in {choice.time.label}" if choice.time else ""
+        return Timing(rate=selection.fs, unit=wanted or "s", note=note)
+    if choice.time:
+        return _given_times(choice.time, layout.length, wanted)
+    stated = stated_rate(choice.signal, choice.others)
+    axes = _time_axes(choice, layout)
+    found = next(filter(None, (_even(v, wanted, _JITTER_WITH_RATE if stated else _JITTER) for v in axes)), None)
+    if axes and not found:
+        raise Unreadable(
+            f"has uneven or missing times in {axes[0].label}; use them with --time {axes[0].name}, "
+            "or take the samples as evenly spaced with --fs"
+        )
+    if stated:
+        timing = _at_rate(stated[0] * units.SECONDS[wanted or "s"], wanted or "s", stated[1])
+        return replace(timing, backwards=bool(found and found.backwards))
+    return found or Timing(note="no sample rate in the file, so frequencies are in cycles/sample; --fs gives one")
+
+
+def _at_rate(rate: float, unit: str, origin: str) -> Timing:
+    rate = float(f"{rate:.15g}")
+    per = "Hz" if unit == "s" else f"per {unit}"
+    return Timing(rate=rate, unit=unit, note=f"sample rate {rate:.10g} {per}, from {origin}")
+
+
+def _time_axes(choice: Choice, layout: Layout) -> list[Variable]:
+    """The variables that could be the signal's times, likeliest first."""
+    signal = layout.variable
+    fitting = [v for v in choice.others if v.is_vector and v.size == layout.length]
+    if signal.dimensions and (scale := [v for v in fitting if v.name == signal.dimensions[layout.axis]]):
+        fitting = [v for v in fitting if v in scale or v.dimensions == (scale[0].name,)]
+    # The times of another group are those of another signal.
+    near = [v for v in fitting if not v.group or f"{signal.group}/".startswith(f"{v.group}/")]
+    if len({v.group for v in fitting}) == 1 and len(fitting) == 1:
+        near = fitting
+    roles = {v: role_of(v) for v in near}
+    times = sorted((v for v in near if roles[v] == "time"), key=lambda v: (v.group != signal.group, v.kind != "date"))
+    return times or [v for v in near if roles[v] == "ramp"][:1]
+
+
+def _even(axis: Variable, wanted: str | None, jitter: float) -> Timing | None:
+    if axis.size <= _CHECKED_WHOLE:
+        positions, values = np.arange(axis.size), axis.part(0, axis.size)
+    else:
+        starts = np.linspace(0, axis.size - _RUN, _RUNS).astype(int)
+        positions = (starts[:, None] + np.arange(_RUN)).ravel()
+        values = np.concatenate([axis.part(start, start + _RUN) for start in starts.tolist()])
+    ticks, known, scale, unit = _ticks(axis, values, wanted)
+    step = even_step(ticks, positions[known], jitter)
+    if step is None:
+        return None
+    timing = _at_rate(1 / abs(step * scale), unit, axis.label + ", read from last to first" * (step < 0))
+    return replace(timing, backwards=step < 0)
+
+
+def _given_times(axis: Variable, length: int, wanted: str | None) -> Timing:
+    if not axis.is_vector or axis.size != length:
+        raise Unreadable(f"has {axis.size:,} times in {axis.label} for {length:,} samples; check --time and --axis")
+    if even := _even(axis, wanted, _JITTER_WITH_TIME):
+        return even
+    require_memory(48 * length, f"{length:,} uneven times", "cut it into shorter files")
+    ticks, known, scale, unit = _ticks(axis, axis.part(0, length), wanted)
+    if not known.all():
+        raise Unreadable(f"has no time for sample {np.argmin(known)} in {axis.label}; fill it in or remove that row")
+    times = elapsed(ticks) * scale
+    if not times.any():
+        raise Unreadable(f"has the same time for every sample in {axis.label}; name another with --time")
+    return Timing(times=times, unit=unit, note=f"uneven times from {axis.label}, spanning {times.max():.6g} {unit}")
+
+
+def _ticks(axis: Variable, values: np.ndarray, wanted: str | None) -> tuple[np.ndarray, np.ndarray, float, str]:
+    """The times that are known, as numbers; which those are; and their scale to a unit, with that unit."""
+    if values.dtype.kind in "SUTO":
+        values = parse_dates([as_text(value) for value in values], axis.label)
+    elif values.dtype.kind not in "iufMm":
+        raise Unreadable(f"holds {axis.stored} in {axis.label}, and times have to be real numbers or dates")
+    elif values.dtype.kind in "iuf" and not axis.unit and (dates := compact_dates(values)) is not None:
+        values = dates
+    known = np.isfinite(values)
+    values = values[known]
+    if values.dtype.kind in "Mm":
+        if np.datetime_data(values.dtype)[0] in ("Y", "M", "generic"):
+            values = values.astype(f"{values.dtype.kind}8[D]")
+        tick = np.timedelta64(np.datetime_data(values.dtype)[1], np.datetime_data(values.dtype)[0])  # type: ignore[call-overload]
+        seconds = float(tick / np.timedelta64(1, "s"))
+        return values.astype(np.int64), known, seconds / units.SECONDS[wanted or "s"], wanted or "s"
+    own = units.time_unit(axis.unit) or _unit_in_name(axis.leaf)
+    if own and not wanted and " since " in (axis.unit or "") and units.SECONDS[own] < 1:
+        wanted = "s"  # dates, in whatever small unit their writer picked
+    if own and wanted:
+        return values, known, units.SECONDS[own] / units.SECONDS[wanted], wanted
+    return values, known, 1.0, wanted or own or axis.unit or f"unit of {axis.label}"
+
+
+def _unit_in_name(name: str) -> str | None:
+    """The unit of time_ms, MJD or seconds."""
+    return next(filter(None, map(units.time_unit, names.words(name)[::-1])), None)
