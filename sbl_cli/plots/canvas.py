@@ -1,0 +1,85 @@
+"""What all figures share: the page, the colours, the wording, and curves that stay quick at any length."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sbl_cli.plots.curves import thinned
+from sbl_cli.results.result import Result
+from sbl_cli.results.text import printable
+
+Limits = tuple[float, float]
+
+# Okabe and Ito's colours, which survive colour blindness and a grey printer.
+GREY, BLUE, RED, GREEN, BLACK = "#a8a8a8", "#0072b2", "#d55e00", "#009e73", "#222222"
+
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""For any text that holds a user's name or unit."""
+
+
+def page(title: str, heights: list[float], *, shared_x: bool = False) -> tuple[Figure, list[Axes]]:
+    """A figure as wide as a journal's page, with panels of the given heights in inches."""
+    figure = Figure(figsize=(7.2, sum(heights) + 0.8), layout="constrained")
+    panels = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights, sharex=shared_x)[:, 0])
+    panels[0].set_title(title, loc="left", fontsize=10, **LITERAL)
+    for axes in panels:
+        axes.tick_params(labelsize=8)
+        axes.ticklabel_format(useOffset=False, scilimits=(-5, 10))
+        axes.grid(color="#ececec", linewidth=0.6)
+        axes.set_axisbelow(True)
+    return figure, panels
+
+
+def label(axes: Axes, x: str = "", y: str = "") -> None:
+    axes.set_xlabel(printable(x), fontsize=9, **LITERAL)
+    axes.set_ylabel(printable(y), fontsize=9, **LITERAL)
+
+
+def legend(figure: Figure) -> None:
+    """Below the panels, where it hides nothing."""
+    entries = {}
+    for axes in figure.axes:
+        handles, names = axes.get_legend_handles_labels()
+        entries |= dict(zip(names, handles, strict=True))
+    if entries:
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+
+
+def trace(axes: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
+    """A curve with no more points than the view can show. It is thinned anew when the view changes."""
+    (line,) = axes.plot([], [], scalex=False, scaley=False, **style)
+
+    def refresh(axes: Axes) -> None:
+        kept = thinned(x, y, axes.get_xlim())
+        line.set_data(x[kept], y[kept])
+
+    refresh(axes)
+    axes.callbacks.connect("xlim_changed", refresh)
+
+
+def title(result: Result, summary: str, index: int | None = None) -> str:
+    header = result.header
+    name = PurePath(header.source).name + (f" ({header.name})" if header.name else "")
+    name = printable(name if len(name) <= 48 else f"{name[:22]}…{name[-25:]}")
+    if index is not None and result.count > 1:
+        name += f", {'signal' if result.start is None else 'frame'} {index}"
+    return f"{name}: {'not analysed' if index in result.failures else summary}"
+
+
+def position_label(result: Result) -> str:
+    return "atom" if "atom" in result.lines else f"frequency ({result.header.frequency_unit})"
+
+
+def level_label(result: Result, quantity: str = "amplitude") -> str:
+    unit = result.header.amplitude_unit
+    return f"{quantity} (dB re 1 {unit})" if unit else f"{quantity} (dB)"
+
+
+def time_unit(result: Result) -> str:
+    unit = result.header.frequency_unit
+    return "s" if unit == "Hz" else unit.removeprefix("cycles/")

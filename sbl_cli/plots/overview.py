@@ -1,0 +1,167 @@
+"""Many signals at once: a recording's lines against time, and a batch's against the signal's number."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+
+from sbl_cli.plots import canvas, views
+from sbl_cli.plots.canvas import BLUE, GREEN, RED, Limits
+from sbl_cli.plots.curves import bin_width, decibels
+from sbl_cli.plots.spectrogram import spectrogram
+from sbl_cli.results.result import Result
+from sbl_cli.results.text import counted
+
+_MANY_DOTS = 5000
+
+
+@dataclass(frozen=True)
+class _Sequence:
+    """The axis along which the signals lie: signal k is at first + k·step."""
+
+    first: float
+    step: float
+    label: str
+    vertical: bool = False
+
+    def at(self, index: Any) -> Any:
+        return self.first + self.step * index
+
+    def span(self, start: int, stop: int) -> Limits:
+        return self.at(start - 0.5), self.at(stop - 0.5)
+
+    def xy(self, along: Any, across: Any) -> tuple[Any, Any]:
+        """The horizontal and the vertical one of something along the sequence and something across it."""
+        return (across, along) if self.vertical else (along, across)
+
+
+def frames(result: Result, xlim: Limits | None, ylim: Limits | None, window: str | None) -> Figure:
+    """Lines over a spectrogram and, where that is too coarse to show it move, the strongest line on its own scale."""
+    sequence = _time_axis(result)
+    span = xlim or sequence.span(0, result.count)
+    view = ylim or views.main_view(result, _positions(result))
+    track = None if ylim else _track(result, view)
+    title = canvas.title(result, f"{counted(result.count, 'frame')} of {counted(result.header.length, 'sample')}")
+    page, panels = canvas.page(title, [3.6] if track is None else [2.7, 2.3], shared_x=True)
+    _map(panels[0], result, sequence, span, view, window)
+    if track is not None:
+        time = sequence.at(result.lines["index"][track])
+        frequency, std = result.lines["frequency"][track], result.lines["frequency_std"][track]
+        if len(track) < _MANY_DOTS:
+            panels[1].errorbar(
+                time, frequency, std, fmt=".", color=BLUE, markersize=3, elinewidth=0.7, label="strongest line, ±1σ"
+            )
+        else:
+            canvas.trace(panels[1], time, frequency, color=BLUE, linewidth=0.7, label="strongest line")
+        panels[1].set_ylim(views.around(result, frequency, max(3 * np.nanmedian(std), 1e-6 * bin_width(result))))
+        canvas.label(panels[1], sequence.label, canvas.position_label(result))
+        panels[0].set_xlabel("")
+    canvas.legend(page)
+    return page
+
+
+def batch(result: Result, xlim: Limits | None, ylim: Limits | None, window: str | None) -> Figure:
+    """How often a line was found at each frequency, over every signal's own lines."""
+    positions = _positions(result)
+    view = xlim or views.main_view(result, positions)
+    summary = (
+        f"{counted(len(positions), 'atom' if 'atom' in result.lines else 'line')} in {counted(result.count, 'signal')}"
+    )
+    if result.failures:
+        summary += f", {len(result.failures):,} not analysed"
+    page, (counts, axes) = canvas.page(canvas.title(result, summary), [1.4, 3.4], shared_x=True)
+    cells = min(300, len(result.frequency)) if "atom" in result.lines else 300
+    counts.stairs(*np.histogram(positions, cells, view), fill=True, color=RED)
+    canvas.label(counts, y="lines found")
+    if result.truth is not None and (result.truth.frequency == result.truth.frequency[0]).all():
+        for frequency in result.truth.frequency[0]:
+            counts.axvline(frequency, color=GREEN, linewidth=0.8, linestyle=":", label="truth")
+    sequence = _Sequence(0, 1, "signal", vertical=True)
+    _map(axes, result, sequence, ylim or sequence.span(0, result.count), view, window)
+    axes.locator_params(axis="y", integer=True)
+    counts.locator_params(axis="y", integer=True)
+    canvas.legend(page)
+    return page
+
+
+def _positions(result: Result) -> np.ndarray:
+    return np.asarray(result.lines["atom" if "atom" in result.lines else "frequency"])
+
+
+def _time_axis(result: Result) -> _Sequence:
+    assert result.start is not None
+    if result.row is not None and result.row.any():
+        return _Sequence(0, 1, "frame, one row of the recording after another")
+    rate, start = result.header.sample_rate or 1.0, result.start
+    middle = start[0] + (result.header.length - 1) / 2
+    return _Sequence(middle / rate, (start[1] - start[0]) / rate, f"time ({canvas.time_unit(result)})")
+
+
+def _track(result: Result, view: Limits) -> np.ndarray | None:
+    """Each frame's strongest line, if most stay so close together that `view` hides their motion."""
+    if "atom" in result.lines:
+        return None
+    frequency, index = result.lines["frequency"], result.lines["index"]
+    tones = np.flatnonzero(views.oscillating(result, frequency))
+    tones = tones[np.lexsort((-result.lines["amplitude"][tones], index[tones]))]
+    strongest = tones[np.unique(index[tones], return_index=True)[1]]
+    if len(strongest) < 2:
+        return None
+    low, high = np.quantile(frequency[strongest], [0.1, 0.9], method="nearest")
+    if high - low > (view[1] - view[0]) / 10:
+        return None
+    return strongest[abs(frequency[strongest] - (low + high) / 2) <= max(3 * (high - low), bin_width(result) / 2)]
+
+
+def _map(axes: Axes, result: Result, sequence: _Sequence, span: Limits, view: Limits, window: str | None) -> None:
+    """The lines as dots, over the signals' FFTs where the result has them, and else coloured by amplitude."""
+    xlim, ylim = sequence.xy(span, view)
+    axes.set(xlim=xlim, ylim=ylim)
+    canvas.label(axes, *sequence.xy(sequence.label, canvas.position_label(result)))
+    start, stop = np.clip(np.ceil((np.array(span) - sequence.first) / sequence.step + [-0.5, 0.5]), 0, result.count)
+    image = spectrogram(result, int(start), int(stop), view, window or "hann")
+
+    along, across = sequence.at(result.lines["index"]), _positions(result)
+    level = decibels(result.lines["amplitude"])
+    dots = _distinct((along - span[0]) / (span[1] - span[0]), (across - view[0]) / (view[1] - view[0]), level)
+    x, y = sequence.xy(along[dots], across[dots])
+    size = np.clip(600 / max(stop - start, 1), 1.5, 16)
+    style: dict[str, Any] = {"s": size, "linewidths": 0, "rasterized": len(dots) > _MANY_DOTS, "label": "lines"}
+    if image:
+        axes.grid(visible=False)
+        horizontal, vertical = sequence.xy(sequence.span(int(start), int(stop)), image.extent)
+        shading = axes.imshow(
+            image.level if sequence.vertical else image.level.T,
+            extent=(*horizontal, *vertical),
+            origin="lower",
+            aspect="auto",
+            cmap="Greys",
+            vmin=image.low,
+            vmax=image.high + 0.25 * (image.high - image.low),  # dots stay visible on the peaks
+            interpolation="nearest",
+        )
+        axes.scatter(x, y, color=RED, **style)
+        _colour_bar(axes, shading, canvas.level_label(result, f"FFT / N, {window or 'hann'} window"))
+    elif len(dots):
+        _colour_bar(axes, axes.scatter(x, y, c=level[dots], cmap="viridis_r", **style), canvas.level_label(result))
+
+
+def _distinct(x: np.ndarray, y: np.ndarray, level: np.ndarray, cells: int = 400) -> np.ndarray:
+    """Of the dots in the unit square, all or, where they are very many, the strongest in each small cell."""
+    dots = np.flatnonzero((x >= 0) & (x <= 1) & (y >= 0) & (y <= 1))
+    if len(dots) > 4 * _MANY_DOTS:
+        dots = dots[np.argsort(-level[dots])]
+        cell = np.rint(x[dots] * cells) * (cells + 1) + np.rint(y[dots] * cells)
+        dots = dots[np.unique(cell, return_index=True)[1]]
+    return dots[np.argsort(level[dots])]
+
+
+def _colour_bar(axes: Axes, shading: ScalarMappable, name: str) -> None:
+    bar = axes.figure.colorbar(shading, ax=axes, pad=0.015, aspect=30)
+    bar.ax.tick_params(labelsize=8)
+    canvas.label(bar.ax, y=name)

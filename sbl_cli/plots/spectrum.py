@@ -1,0 +1,134 @@
+"""One signal: the FFT, the SBL spectrum, the noise floor and the lines, in dB."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sbl_cli.plots import canvas, curves, views
+from sbl_cli.plots.canvas import BLACK, BLUE, GREEN, GREY, RED, Limits
+from sbl_cli.plots.curves import Curve, decibels
+from sbl_cli.plots.windows import is_taper
+from sbl_cli.results.result import Result
+from sbl_cli.results.text import counted, printable
+
+_MOST_CAPTIONS = 6
+
+
+def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None, window: str | None) -> Figure:
+    lines = result.lines_of(index)
+    truth = _truth(result, index)
+    marks = Curve(np.append(lines["frequency"], truth.frequency), np.append(lines["amplitude"], truth.amplitude), "")
+    fourier, sbl = curves.fourier_curve(result, index, window), curves.sbl_curve(result, index)
+    noise = curves.noise_curve(result, index, views.extent(result))
+
+    view = xlim or views.main_view(result, marks.frequency)
+    close_up = None if xlim else views.close_up(result, lines, view)
+    title = canvas.title(result, _summary(result, len(lines["index"])), index)
+    page, panels = canvas.page(title, [2.7, 2.5] if close_up else [3.6])
+    for axes, limits in zip(panels, filter(None, [view, close_up]), strict=True):
+        axes.set_xlim(limits)
+        axes.set_ylim(ylim or views.levels(limits, marks, [curve for curve in (fourier, sbl) if curve], noise))
+        _curve(axes, fourier, color=GREY, linewidth=0.7)
+        _curve(axes, sbl, color=BLUE, linewidth=0.8)
+        _curve(axes, noise, color=BLACK, linewidth=0.9, linestyle="--")
+        if "decay" in lines and len(lines["index"]) and not is_taper(window):
+            frequency, amplitude = curves.line_shapes(result, lines)
+            shapes = axes.plot(frequency, decibels(amplitude), color=RED, linewidth=0.7)
+            shapes[0].set_label("each line alone in FFT / N")
+        _lines(axes, lines, stems=sbl is None or "decay" in lines)
+        if len(truth.frequency):
+            style: dict[str, Any] = {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "none"}
+            axes.plot(truth.frequency, decibels(truth.amplitude), color=GREEN, label=truth.label, zorder=4, **style)
+        _captions(axes, result, lines, close_up if axes is panels[0] else None)
+        canvas.label(axes, canvas.position_label(result), canvas.level_label(result))
+    if close_up:
+        panels[0].axvspan(*close_up, color="#f0e442", alpha=0.3, linewidth=0, zorder=0, label="enlarged below")
+    canvas.legend(page)
+    return page
+
+
+def _summary(result: Result, count: int) -> str:
+    summary = f"{counted(count, 'line')} in {counted(result.header.length, 'sample')}"
+    if result.snapshot_amplitudes is not None:
+        summary += f", RMS of {counted(result.snapshot_amplitudes.shape[1], 'snapshot')}"
+    return summary
+
+
+def _truth(result: Result, index: int) -> Curve:
+    if result.truth is None:
+        return Curve(np.empty(0), np.empty(0), "truth")
+    return Curve(result.truth.frequency[index], result.truth.amplitude[index], "truth")
+
+
+def _curve(axes: Axes, curve: Curve | None, **style: Any) -> None:
+    if curve:
+        canvas.trace(axes, curve.frequency, decibels(curve.amplitude), label=curve.label, **style)
+
+
+def _lines(axes: Axes, lines: dict[str, np.ndarray], *, stems: bool) -> None:
+    frequency, amplitude, spread = lines["frequency"], lines["amplitude"], lines["amplitude_std"]
+    level, bottom = decibels(amplitude), axes.get_ylim()[0]
+    bars = np.array(
+        [level - decibels(np.maximum(amplitude - spread, 1e-6 * amplitude)), decibels(amplitude + spread) - level]
+    )
+    unresolved, impure = lines["unresolved"].astype(bool), lines["impure"].astype(bool)
+    kinds = {
+        ("lines at t = 0" if "decay" in lines else "lines") + ", ±1σ": (~unresolved & ~impure, "o", RED),
+        "unresolved lines": (unresolved, "s", "white"),
+        "not pure tones": (impure & ~unresolved, "D", "white"),
+    }
+    if stems:
+        axes.vlines(frequency, bottom, level, color=RED, linewidth=0.5, alpha=0.6)
+    for name, (chosen, marker, face) in kinds.items():
+        if chosen.any():
+            axes.errorbar(
+                frequency[chosen],
+                level[chosen],
+                xerr=lines["frequency_std"][chosen],
+                yerr=abs(bars[:, chosen]),
+                fmt=marker,
+                color=RED,
+                markerfacecolor=face,
+                markersize=4 if len(level) < 100 else 2.5,
+                elinewidth=0.9,
+                zorder=5,
+                label=name,
+            )
+
+
+def _captions(axes: Axes, result: Result, lines: dict[str, np.ndarray], enlarged: Limits | None) -> None:
+    """The strongest lines' frequencies, or their periods where time runs in hours or days, wherever there is room."""
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    frequency, level = lines["frequency"], decibels(lines["amplitude"])
+    x, y = (frequency - left) / (right - left), (level - bottom) / (top - bottom)
+    wanted = (x > 0) & (x < 1) & (y > 0) & (y < 0.94) & views.oscillating(result, frequency)
+    if enlarged:
+        wanted &= (frequency < enlarged[0]) | (frequency > enlarged[1])
+    taken = [(x[k] - 0.005, x[k] + 0.005, y[k] - 0.04) for k in range(len(x))]  # the markers
+    for k in sorted(np.flatnonzero(wanted), key=lambda k: -level[k])[:_MOST_CAPTIONS]:
+        text = _caption(result, frequency[k], lines["frequency_std"][k])
+        width = 0.0105 * len(text)
+        for align, start in (("center", x[k] - width / 2), ("right", x[k] - width), ("left", x[k])):
+            clash = any(start < b and a < start + width and -0.035 < c - y[k] < 0.06 for a, b, c in taken)
+            if not clash and 0 < start < 1 - width:
+                place: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points", "ha": align}
+                axes.annotate(text, (frequency[k], level[k]), fontsize=7.5, color=BLACK, **place, **canvas.LITERAL)
+                taken += [(start, start + width, y[k] + lift) for lift in (0, 0.02)]
+                break
+
+
+def _caption(result: Result, frequency: float, std: float) -> str:
+    """To the last digit that is known, and no more than a close-up can use."""
+    unit = canvas.time_unit(result)
+    step = np.fmin(np.fmax(std, 0.02 * curves.bin_width(result)), abs(frequency))
+    digits = max(2, int(np.floor(np.log10(abs(frequency) or 1)) - np.floor(np.log10(step or 1))) + 1)
+    period = unit not in ("s", "sample") and 0 < abs(frequency) < 0.5
+    value = 1 / abs(frequency) if period else frequency
+    number = np.format_float_positional(value, digits, unique=False, fractional=False).rstrip(".").replace("-", "−")
+    return (
+        printable(f"{number} {unit}s") if period and unit.isalpha() and len(unit) > 2 else number + f" {unit}" * period
+    )
