@@ -1,15 +1,21 @@
 """The `sbl` command. Each subcommand imports its work when it runs, so that help and completion stay quick."""
 
 import io
+import os
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
+from sbl_cli.commands.estimate import estimate
+from sbl_cli.commands.plot import plot
 from sbl_cli.commands.simulate import simulate
 from sbl_cli.commands.terminal import complain
 from sbl_cli.errors import SblError
 from sbl_cli.version import __version__
+
+_INTERRUPTED, _TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
 
 # Without markup, a name such as [red]x.h5 is shown as it is.
 app = typer.Typer(
@@ -18,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (simulate,):
+for command in (estimate, simulate, plot):
     app.command()(command)
 
 
@@ -40,8 +46,17 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that no draft is left behind
     try:
         app(prog_name="sbl")
     except SblError as error:
         complain(error)
         sys.exit(error.exit_status)
+    except MemoryError:
+        complain("out of memory; take less at a time")
+        sys.exit(1)
+    except SystemExit as end:
+        if end.code in (_INTERRUPTED, _TERMINATED):
+            # Files are closed by now. A usual exit would wait for the workers to finish their chunks.
+            os._exit(end.code)
+        raise

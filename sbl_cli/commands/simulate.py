@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from sbl_cli.commands import options
 from sbl_cli.commands.terminal import say
 from sbl_cli.errors import UsageError
 from sbl_cli.results.text import counted
@@ -23,8 +24,8 @@ def simulate(
     real: Annotated[bool, Option("--real", help="Cosines in real noise.")] = False,
     seed: Annotated[int | None, Option(metavar="N", help="Random seed. [default: drawn and recorded]")] = None,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help=".h5 or .npy")] = Path("signal.h5"),
-    force: Annotated[bool, Option("--force", help="Replace a file that this command did not write.")] = False,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="No notes.")] = False,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Write lines in white noise, with the truth stored beside them."""
     from sbl_cli import simulation

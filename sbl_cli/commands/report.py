@@ -1,0 +1,155 @@
+"""What `sbl estimate` prints as it goes: results on stdout, all else on stderr."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+from sbl_cli.commands.progress import Progress
+from sbl_cli.commands.terminal import complain, say
+from sbl_cli.errors import SblError
+from sbl_cli.results.records import csv_rows, json_lines
+from sbl_cli.results.result import Result
+from sbl_cli.results.table import table
+from sbl_cli.results.text import counted
+from sbl_cli.runs.destination import ENDING
+from sbl_cli.runs.plan import Plan
+
+Form = Literal["table", "json", "csv"]
+
+_CLOSED_PIPE = 141  # what a shell reports for any command that a closed pipe ends
+_MOST_FAILURES = 10
+_ADVICE = {
+    "unconverged": "the spectrum had not converged at the iteration limit; raise --max-iter",
+    "structured": "the residual is more than smooth noise, so these lines do not explain all of the signal",
+    "decaying": "a strong line decays; --damped would fit its decay rate",
+}
+
+
+class Report:
+    """status: the exit status so far. written: the result files, in order.
+
+    Once nobody reads stdout the run stops, unless it `has_other_use`: a file that the user asked for by name.
+    """
+
+    def __init__(self, form: Form, inputs: int, *, quiet: bool, verbose: bool, has_other_use: bool) -> None:
+        self._form, self._inputs, self._quiet, self._verbose = form, inputs, quiet, verbose
+        self._has_other_use = has_other_use
+        self._progress = Progress(inputs, wanted=not quiet)
+        self._began = time.monotonic()
+        self._printed, self._listened_to = False, True
+        self._told: set[tuple[str, ...]] = set()
+        self._flagged: Counter[str] = Counter()
+        self._signals = self._total = self._fresh_files = 0
+        self.status = 0
+        self.written: list[Path] = []
+
+    def note(self, message: str) -> None:
+        self._say(f"note: {message}")
+
+    def opened(self, plan: Plan) -> None:
+        """A thousand files that are read alike are told of once."""
+        source = plan.header.source
+        if self._verbose or plan.recording.notes not in self._told:
+            self._told.add(plan.recording.notes)
+            self.note(f"{source}: {'; '.join(plan.recording.notes)}")
+        if self._verbose:
+            size = f"{counted(plan.count, 'signal')} of {counted(plan.analysed_length, 'sample')}"
+            self.note(f"{source}: analysing {size}, {counted(plan.snapshots, 'snapshot')} each")
+
+    def iteration(self, number: int) -> None:
+        self._progress.draw(number)
+
+    def part(self, result: Result, first: int, total: int, *, fresh: bool) -> None:
+        if self._listened_to:
+            self._print(self._formatted(result, first, total))
+        for row, reason in result.failures.items():
+            self._flagged["failed"] += 1
+            self.status = 1
+            if self._flagged["failed"] <= _MOST_FAILURES:
+                self._complain(f"{result.header.source}: signal {first + row}: {reason}")
+        settings = result.header.settings
+        if settings.tol:
+            self._flagged["unconverged"] += int((~result.converged).sum()) - len(result.failures)
+        self._flagged["structured"] += int(result.structured.sum())
+        if not settings.damped:
+            self._flagged["decaying"] += int(result.decaying.sum())
+        self._total = total
+        self._signals += result.count * fresh
+        self._progress.advance(result.count, total, fresh=fresh)
+
+    def finished(self, source: str, path: Path, *, fresh: bool) -> None:
+        if (failed := self._flagged["failed"]) > _MOST_FAILURES:
+            self._complain(f"{source}: {failed:,} signals failed in all; /failures in {path} lists them")
+        for flag, advice in _ADVICE.items():
+            if (count := self._flagged[flag]) > 0:
+                share = f"in {count:,} of {self._total:,} signals, " if self._total > 1 else ""
+                self.note(f"{source}: {share}{advice}")
+        self.written.append(path)
+        self._fresh_files += fresh
+        if self._inputs == 1 or self._verbose:
+            self._say(f"wrote {path}" if fresh else f"{path} is already finished")
+        elif path.name != Path(source).stem + ENDING:
+            self.note(f"the result of {source} is {path}")
+        self._next_input()
+
+    def error(self, error: SblError) -> None:
+        self._complain(error)
+        self.status = error.exit_status if self._inputs == 1 else 1
+        self._next_input()
+
+    def summary(self) -> None:
+        if self._inputs > 1 and self.written:
+            text = f"wrote {counted(self._fresh_files, 'result')} in {self.written[0].parent}{os.sep}"
+            others = {
+                "already finished": len(self.written) - self._fresh_files,
+                "failed": self._inputs - len(self.written),
+            }
+            self._say("; ".join([text, *(f"{count:,} {what}" for what, count in others.items() if count)]))
+        if self._verbose:
+            self.note(f"analysed {counted(self._signals, 'signal')} in {time.monotonic() - self._began:.2f} s")
+
+    def close(self) -> None:
+        self._progress.clear()
+
+    def _next_input(self) -> None:
+        self._flagged.clear()
+        self._progress.next_input()
+
+    def _formatted(self, result: Result, first: int, total: int) -> str:
+        if self._form == "json":
+            return json_lines(result, first)
+        if self._form == "csv":
+            return csv_rows(result, first, with_header=not self._printed)
+        return ("\n" if self._printed and not first else "") + table(result, first, total)
+
+    def _print(self, text: str) -> None:
+        if sys.stdout.isatty():
+            self._progress.clear()
+        self._printed = True
+        try:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        except OSError as error:
+            self._listened_to = False
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+            if not isinstance(error, BrokenPipeError):
+                self._complain(f"cannot write to stdout: {error.strerror}; send it somewhere else")
+                self.status = 1
+                return
+            if not self._has_other_use:
+                self._quiet = True
+                sys.exit(_CLOSED_PIPE)
+
+    def _say(self, message: str) -> None:
+        if not self._quiet:
+            self._progress.clear()
+            say(message)
+
+    def _complain(self, error: object) -> None:
+        self._progress.clear()
+        complain(error)

@@ -1,0 +1,69 @@
+"""JSON and CSV. Both format whole columns at once, since a batch has millions of numbers."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from sbl_cli.results.result import Result
+from sbl_cli.results.text import csv_cell
+
+_ORDER = (
+    *("atom", "frequency", "frequency_std", "amplitude", "amplitude_std", "phase", "phase_std"),
+    *("decay", "decay_std", "q", "snr_db", "unresolved", "impure"),
+)
+
+
+def json_lines(result: Result, first: int = 0) -> str:
+    """One object per signal, one per line. `first` is the index of the result's first signal in its recording."""
+    header = result.header
+    lines = _objects({name: _cells(column, "null") for name, column in _line_columns(result).items()})
+    ends = np.searchsorted(result.lines["index"], np.arange(result.count + 1)).tolist()
+    fields = {"source": [json.dumps(header.source)] * result.count}
+    fields |= {name: _cells(column, "null") for name, column in _places(result, first).items()}
+    constants = {"samples": header.length, "sample_rate": header.sample_rate or 1.0, "device": result.device}
+    fields |= {name: [json.dumps(value)] * result.count for name, value in constants.items()}
+    for name in ("iterations", "converged", "noise_variance", "structured", "decaying"):
+        fields[name] = _cells(getattr(result, name), "null")
+    fields["lines"] = ["[" + ", ".join(lines[low:high]) + "]" for low, high in pairwise(ends)]
+    for row, reason in result.failures.items():
+        fields["lines"][row] += f', "error": {json.dumps(reason)}'
+    return "\n".join(_objects(fields)) + "\n"
+
+
+def csv_rows(result: Result, first: int = 0, *, with_header: bool = True) -> str:
+    """One row per line."""
+    rows = result.lines["index"]
+    columns = {name: column[rows] for name, column in _places(result, first).items()}
+    columns |= _line_columns(result) | {"noise_variance": result.noise_variance[rows]}
+    cells = [[csv_cell(result.header.source)] * len(rows), *(_cells(column, "") for column in columns.values())]
+    heading = [("source", *columns)] if with_header else []
+    return "".join(",".join(row) + "\n" for row in [*heading, *zip(*cells, strict=True)])
+
+
+def _places(result: Result, first: int) -> dict[str, np.ndarray]:
+    places = {"index": np.arange(first, first + result.count)}
+    if result.start is not None and result.row is not None:
+        places |= {"row": result.row, "start": result.start, "time": result.start / (result.header.sample_rate or 1.0)}
+    return places
+
+
+def _line_columns(result: Result) -> dict[str, np.ndarray]:
+    return {name: result.lines[name] for name in _ORDER if name in result.lines}
+
+
+def _cells(column: np.ndarray, missing: str) -> list[str]:
+    if column.dtype.kind == "b":
+        return np.where(column, "true", "false").tolist()
+    cells = list(map(repr, column.tolist()))
+    for row in np.flatnonzero(~np.isfinite(column)):
+        cells[row] = missing
+    return cells
+
+
+def _objects(fields: dict[str, list[str]]) -> Sequence[str]:
+    template = "{" + ", ".join(f'"{name}": %s' for name in fields) + "}"
+    return [template % values for values in zip(*fields.values(), strict=True)]

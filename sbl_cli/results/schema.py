@@ -1,0 +1,108 @@
+"""A result as named arrays and attributes: format 1 of the result file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from sbl_cli.readers.recording import Selection, Truth
+from sbl_cli.results.result import Header, Result
+from sbl_cli.settings import Part, Settings
+from sbl_cli.version import __version__
+
+FORMAT_VERSION = 1
+PROGRAM = "sbl"
+
+# The fields of a Result that are arrays, by what they have one row for, with the dimensions that they are stored on.
+SHARED = {"frequency": ("frequency",), "floor_frequency": ("floor_frequency",), "times": ("sample",)}
+LARGE = {
+    "spectrum": ("signal", "frequency"),
+    "gamma": ("signal", "frequency"),
+    "variance": ("signal", "frequency"),
+    "floor": ("signal", "floor_frequency"),
+    "samples": ("signal", "snapshot", "sample"),
+}
+PER_SIGNAL = LARGE | dict.fromkeys(
+    ("noise_variance", "iterations", "converged", "structured", "decaying", "start", "row"), ("signal",)
+)
+TRUTH = ("frequency", "amplitude", "phase")
+
+_OPTIONS = {"settings": Settings, "selection": Selection, "part": Part}
+
+
+def shared_arrays(result: Result) -> dict[str, np.ndarray]:
+    return {name: array for name in SHARED if (array := getattr(result, name)) is not None and len(array)}
+
+
+def signal_arrays(result: Result) -> dict[str, np.ndarray]:
+    arrays = {name: array for name in PER_SIGNAL if (array := getattr(result, name)) is not None}
+    return arrays | {f"truth/{name}": getattr(result.truth, name) for name in TRUTH if result.truth}
+
+
+def line_arrays(result: Result) -> dict[str, np.ndarray]:
+    arrays = {f"lines/{name}": column for name, column in result.lines.items()}
+    if result.snapshot_amplitudes is not None:
+        arrays["snapshot_amplitudes"] = result.snapshot_amplitudes
+    return arrays
+
+
+def failure_arrays(failures: Mapping[int, str]) -> dict[str, np.ndarray]:
+    if not failures:
+        return {}
+    reasons = np.array([reason.encode() for reason in failures.values()])
+    return {"failures/index": np.array(list(failures)), "failures/reason": reasons}
+
+
+def dimensions(name: str) -> tuple[str, ...]:
+    groups = {"lines": ("line",), "truth": ("signal", "true_line"), "failures": ("failure",)}
+    others = {"signal": ("signal",), "snapshot_amplitudes": ("line", "snapshot")}
+    return (SHARED | PER_SIGNAL | groups | others)[name.partition("/")[0]]
+
+
+def attributes(result: Result) -> dict[str, Any]:
+    """The file's attributes, flat, with None for those that do not apply."""
+    flat = {"format_version": FORMAT_VERSION, "program": PROGRAM, "version": __version__, **vars(result.header)}
+    for name in _OPTIONS:
+        flat |= vars(flat.pop(name))
+    return flat | {
+        "sample_rate": result.header.sample_rate or 1.0,
+        "sample_rate_known": result.header.sample_rate is not None,
+        "device": result.device,
+        "samples_rate": result.samples_rate,
+        "samples_centre": result.samples_centre,
+        "true_noise_variance": result.truth.noise_variance if result.truth else None,
+    }
+
+
+def assemble(arrays: Mapping[str, np.ndarray], flat: Mapping[str, Any]) -> Result:
+    """The result that these arrays and attributes describe."""
+    values = {name: _plain(value) for name, value in flat.items()}
+    values |= {name: _filled(kind, values) for name, kind in _OPTIONS.items()}
+    if not values["sample_rate_known"]:
+        del values["sample_rate"]
+    truth = None
+    if "truth/frequency" in arrays:
+        truth = Truth(**{name: arrays[f"truth/{name}"] for name in TRUTH}, noise_variance=values["true_noise_variance"])
+    failed = zip(arrays.get("failures/index", ()), arrays.get("failures/reason", ()), strict=True)
+    content: dict[str, Any] = {"frequency": np.empty(0), "spectrum": None, "gamma": None}
+    content |= {name: arrays[name] for name in (*SHARED, *PER_SIGNAL, "snapshot_amplitudes") if name in arrays}
+    return Result(
+        header=_filled(Header, values),
+        lines={name.removeprefix("lines/"): array for name, array in arrays.items() if name.startswith("lines/")},
+        failures={int(index): reason.decode() for index, reason in failed},
+        truth=truth,
+        **{name: values[name] for name in ("device", "samples_rate", "samples_centre")},
+        **content,
+    )
+
+
+def _filled(kind: Any, values: Mapping[str, Any]) -> Any:
+    return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return tuple(value) if isinstance(value, list) else value

@@ -1,0 +1,124 @@
+"""The table that people read."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from sbl_cli.results.result import Result
+from sbl_cli.results.rows import take
+from sbl_cli.results.text import counted, printable
+
+MOST_SIGNALS = 1000
+"""Nobody reads more of one recording in a table; JSON, CSV and the result file hold them all."""
+
+_MARKS = {
+    "unresolved": "too close to a neighbour for the two to be told apart surely",
+    "impure": "not a steady tone; it drifts, decays or is modulated",
+}
+
+
+def table(result: Result, first: int = 0, total: int | None = None) -> str:
+    """The lines of `result`, which holds the signals from `first` on of a recording of `total`."""
+    total = total or result.count
+    if first >= MOST_SIGNALS:
+        return ""
+    result = take(result, 0, MOST_SIGNALS - first)
+    text = [_title(result, total)] if first == 0 else []
+    if len(result.lines["index"]):
+        text += _aligned((_places(result, first) if total > 1 else {}) | _measures(result))
+        text += [f"{mark}: {meaning}" for mark, meaning in _MARKS.items() if np.any(result.lines.get(mark))]
+    if total > 1 and (empty := result.count - len(set(result.lines["index"].tolist()) | result.failures.keys())):
+        text.append(f"no lines in {empty:,} of signals {first} to {first + result.count - 1}")
+    if first + result.count == MOST_SIGNALS < total:
+        text.append(f"... and {counted(total - MOST_SIGNALS, 'more signal')}; --csv or --json prints them all")
+    return "".join(line + "\n" for line in text)
+
+
+def with_error(value: float, std: float) -> tuple[str, str]:
+    """The error to two digits, and the value to the same decimal place."""
+    if not (math.isfinite(value) and 0 < std < math.inf):
+        return f"{value:.10g}", f"{std:g}"
+    size = math.floor(math.log10(max(abs(value), std)))
+    place = max(math.floor(math.log10(std)) - 1, size - 14)
+    if -5 <= size < 12 and place >= -12:
+        decimals = max(0, -place)
+        return f"{round(value, decimals) + 0.0:.{decimals}f}", f"{std:.{decimals}f}"
+    digits = math.floor(math.log10(abs(value))) - place if value else 0
+    return f"{value:.{max(0, digits)}e}", f"{std:.1e}"
+
+
+def _title(result: Result, total: int) -> str:
+    header = result.header
+    name = printable(header.source + (f" ({header.name})" if header.name else ""))
+    samples = counted(header.length, "real sample" if header.real else "complex sample")
+    if total > 1:
+        return f"{name}: {counted(total, 'signal' if result.start is None else 'frame')} of {samples}"
+    lines = counted(len(result.lines["index"]), "line" if header.dictionary is None else "atom")
+    work = f"{counted(int(result.iterations[0]), 'iteration')} on {result.device}"
+    return f"{name}: {lines} in {samples}, noise variance {result.noise_variance[0]:.3g}, {work}"
+
+
+def _places(result: Result, first: int) -> dict[str, list[str]]:
+    rows = result.lines["index"]
+    columns = {"signal" if result.start is None else "frame": _shown(rows + first, "d")}
+    if result.start is not None and result.row is not None:
+        if result.row.any():
+            columns["row"] = _shown(result.row[rows], "d")
+        columns["start"] = _shown(result.start[rows], "d")
+        if rate := result.header.sample_rate:
+            columns[f"time ({_time_unit(result)})"] = _shown(result.start[rows] / rate, ".8g")
+    return columns
+
+
+def _measures(result: Result) -> dict[str, list[str]]:
+    lines, header = result.lines, result.header
+    time = _time_unit(result)
+
+    def measured(name: str) -> list[str]:
+        return _with_errors(lines[name], lines[f"{name}_std"])
+
+    if "atom" in lines:
+        columns = {"atom": _shown(lines["atom"], "d")}
+    else:
+        columns = {f"frequency ({header.frequency_unit})": measured("frequency")}
+        speed = abs(lines["frequency"])
+        if np.median(speed) < 0.1 or time not in ("s", "sample"):
+            with np.errstate(all="ignore"):
+                periods = _with_errors(1 / speed, lines["frequency_std"] / speed**2, speed > lines["frequency_std"])
+            columns[f"period ({time})"] = periods
+    columns["amplitude" + (f" ({header.amplitude_unit})" if header.amplitude_unit else "")] = measured("amplitude")
+    if np.isfinite(lines["phase"]).any():
+        columns["phase (rad)"] = measured("phase")
+    if "decay" in lines:
+        columns |= {f"decay (1/{time})": measured("decay"), "Q": _shown(lines["q"], ".4g")}
+    columns["SNR (dB)"] = _shown(lines["snr_db"], ".1f")
+    marks = [mark for mark in _MARKS if mark in lines]
+    columns[""] = [", ".join(mark for mark in marks if lines[mark][row]) for row in range(len(lines["index"]))]
+    return columns
+
+
+def _time_unit(result: Result) -> str:
+    unit = result.header.frequency_unit
+    return "s" if unit == "Hz" else unit.removeprefix("cycles/")
+
+
+def _shown(values: np.ndarray, form: str) -> list[str]:
+    return [format(value, form) for value in values.tolist()]
+
+
+def _with_errors(values: np.ndarray, stds: np.ndarray, wanted: np.ndarray | bool = True) -> list[str]:
+    rows = zip(values.tolist(), stds.tolist(), np.broadcast_to(wanted, values.shape), strict=True)
+    pairs = [with_error(value, std) if shown else ("", "") for value, std, shown in rows]
+    width = max(len(std) for _, std in pairs)
+    return [f"{value} ± {std:<{width}}" if value else "" for value, std in pairs]
+
+
+def _aligned(columns: dict[str, list[str]]) -> list[str]:
+    padded = []
+    for heading, cells in columns.items():
+        cells = [printable(heading), *cells]
+        width = max(map(len, cells))
+        padded.append([cell.rjust(width) for cell in cells] if heading else cells)
+    return ["   ".join(row).rstrip() for row in zip(*padded, strict=True)]

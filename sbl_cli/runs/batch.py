@@ -1,0 +1,135 @@
+"""Estimate many files in one run. A file that fails is reported, and the rest go on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from sbl_cli.errors import SblError
+from sbl_cli.readers import open_recording
+from sbl_cli.results.result import Result
+from sbl_cli.results.text import counted
+from sbl_cli.runs.destination import Destination
+from sbl_cli.runs.engine import Engine, Piece
+from sbl_cli.runs.fingerprint import digest, fingerprint
+from sbl_cli.runs.job import Job
+from sbl_cli.runs.plan import Plan
+from sbl_cli.runs.request import Placement, Request
+
+
+class Observer(Protocol):
+    """Hears what a run does. Parts, ends and errors come in the order of the inputs."""
+
+    def note(self, message: str) -> None: ...
+
+    def opened(self, plan: Plan) -> None: ...
+
+    def iteration(self, number: int) -> None: ...
+
+    def part(self, result: Result, first: int, total: int, *, fresh: bool) -> None:
+        """Signals from `first` on, of the `total` of one input; not `fresh` if an earlier run made them."""
+
+    def finished(self, source: str, path: Path, *, fresh: bool) -> None: ...
+
+    def error(self, error: SblError) -> None: ...
+
+
+@dataclass(eq=False)
+class _Input:
+    source: str
+    job: Job | None = None
+    abandoned: bool = False
+
+
+class Batch:
+    def __init__(
+        self, request: Request, placement: Placement, destination: Destination, observer: Observer, *, resume: bool
+    ) -> None:
+        self._request, self._placement, self._destination = request, placement, destination
+        self._observer, self._resume = observer, resume
+        self._dictionary = digest([request.dictionary.atoms]) if request.dictionary else None
+        self._open: set[Job] = set()
+
+    def run(self, sources: Sequence[str]) -> None:
+        observer = self._observer
+        engine = Engine(
+            self._request, self._placement, note=observer.note, recordings=len(sources), on_iteration=observer.iteration
+        )
+        pieces = (piece for source in sources for piece in self._pieces(_Input(source), engine.chunk_weight))
+        try:
+            with closing(pieces), closing(engine.run(pieces)) as outcomes:
+                for piece, outcome in outcomes:
+                    self._receive(piece, outcome)
+        finally:
+            for job in list(self._open):
+                self._close(job)
+
+    def _pieces(self, item: _Input, chunk_weight: int) -> Iterator[Piece[_Input]]:
+        """Runs ahead of `_receive`. A piece with neither a chunk nor an error stands for the work that was saved."""
+        try:
+            with open_recording(item.source, self._request.selection) as recording:
+                plan = Plan(recording, self._request)
+                job = item.job = Job(
+                    item.source,
+                    plan,
+                    fingerprint(item.source, plan, self._destination.real_folder, self._dictionary),
+                    self._destination,
+                    chunked=not plan.is_one_chunk(chunk_weight),
+                    resume=self._resume,
+                    note=self._observer.note,
+                )
+                self._open.add(job)
+                self._observer.opened(plan)
+                if job.done:
+                    yield Piece(item, plan)
+                for first, signals in plan.chunks(chunk_weight, job.done):
+                    if item.abandoned:
+                        return
+                    yield Piece(item, plan, first, signals)
+        except SblError as error:
+            yield Piece(item, error=error)
+
+    def _receive(self, piece: Piece[_Input], outcome: Result | SblError | None) -> None:
+        item = piece.label
+        if item.abandoned:
+            return
+        try:
+            if isinstance(outcome, SblError):
+                raise outcome
+            assert item.job
+            if outcome is None:
+                self._replay(item.source, item.job)
+                return
+            item.job.add(piece.first, outcome)
+            self._observer.part(outcome, piece.first, item.job.plan.count, fresh=True)
+            if piece.first + outcome.count == item.job.plan.count:
+                self._finish(item.source, item.job, fresh=True)
+        except SblError as error:
+            item.abandoned = True
+            self._observer.error(error)
+            if item.job:
+                self._close(item.job)
+
+    def _replay(self, source: str, job: Job) -> None:
+        """A resumed run prints what an unbroken one would, so that its output can replace the first's."""
+        if job.done < job.plan.count:
+            self._observer.note(f"resuming {job.target.path} after {job.done:,} of {counted(job.plan.count, 'signal')}")
+        first = 0
+        for part in job.saved_parts():
+            self._observer.part(part, first, job.plan.count, fresh=False)
+            first += part.count
+        if job.done == job.plan.count:
+            self._finish(source, job, fresh=False)
+
+    def _finish(self, source: str, job: Job, *, fresh: bool) -> None:
+        self._close(job)
+        self._observer.finished(source, job.target.path, fresh=fresh)
+
+    def _close(self, job: Job) -> None:
+        self._open.discard(job)
+        if folder := job.saved_in:
+            self._observer.note(f"the finished chunks are kept in {folder}; add --resume to go on from there")
+        job.close()
