@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numpy as np
+
 COMPILE_FROM = 100_000
 """Samples in a run from which the compiled kernels save more than their start-up costs."""
 
@@ -16,6 +18,9 @@ _threads = ContextVar("threads", default=1)
 @contextmanager
 def tuned(*, workload: int, threads: int) -> Iterator[None]:
     """Within this block, in this thread, work as suits a run of `workload` samples on `threads` cores."""
+    # Once glibc has freed a block of this size it keeps smaller ones for reuse. Otherwise each FFT's work space is
+    # mapped afresh, and the page faults cost as much as the transform.
+    np.empty(31 << 20, np.uint8)
     workload_token, threads_token = _workload.set(workload), _threads.set(threads)
     try:
         yield

@@ -1,16 +1,27 @@
-"""The EM loop."""
+"""The EM loop, written once for every model and device."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sbl_cli.batch import Batch
-from sbl_cli.devices import Array, namespace
+from sbl_cli.devices import Array
+from sbl_cli.spectrum.step import EStep, Moments, inner
+from sbl_cli.spectrum.update import update_gamma
+
+_LEAST_FACTOR = 0.05
+"""The most that one over-relaxed step may shrink a variance."""
 
 
 @dataclass(frozen=True)
 class Spectrum:
+    """The last E-step of B signals on M atoms, in the batch's scale and the grid's order.
+
+    mean: (B, M) complex posterior mean of the weights; with snapshots, its real RMS over them.
+    gamma: (B, M) the prior variances of that step, and `noise` (B,) its σ².
+    variance: (B, M) posterior variances, for a dictionary only.
+    """
+
     mean: Array
     gamma: Array
     noise: Array
@@ -19,61 +30,113 @@ class Spectrum:
     variance: Array | None = None
 
 
-def solve(
-    batch: Batch,
-    *,
-    tol: float,
-    max_iter: int,
-    plain: bool,
-    init_gamma: Array | None,
-    init_noise: Array | None,
-    known_noise: Array | None,
-    dictionary: Array | None = None,
-    on_iteration: Callable[[int], None] | None = None,
-) -> Spectrum:
-    """EM for evenly sampled signals without gaps."""
-    xp = namespace(batch.samples)
-    count, snapshots, n = batch.samples.shape
-    m = batch.grid.size
-    floor = 1e-13 * n
-    gamma = xp.ones((count, m)) * (0.5 / m if init_gamma is None else init_gamma[:, None])
-    start = known_noise if known_noise is not None else init_noise
-    noise = xp.maximum(xp.full(count, 0.5) if start is None else start, floor)
-    out = Spectrum(
-        xp.zeros((count, m), complex), gamma.copy(), noise.copy(), xp.zeros(count, int), xp.zeros(count, bool)
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How to step and when to stop. `snapshots` is how many the signals had before any were merged."""
+
+    tol: float
+    max_iter: int
+    plain: bool
+    fixed_noise: bool
+    snapshots: int
+    on_iteration: Callable[[int], None] | None = None
+
+
+@dataclass
+class _State:
+    """The signals that are still running, one to a row of every field."""
+
+    rows: Array  # in the E-step's batch
+    slots: Array  # in the result
+    used: Array  # samples present
+    gamma: Array
+    noise: Array
+    other_gamma: Array  # the previous values before `_advance`, and the next ones after it
+    other_noise: Array
+    misfit: Array
+    slopes: Array  # Σd²
+    shares: Array  # Σγs
+    travelled: Array  # how far γ has moved from its flat start
+    boldness: Array  # the share of the full over-relaxation that is in use
+
+    def take(self, rows: Array) -> _State:
+        return _State(**{name: values[rows] for name, values in vars(self).items()})
+
+
+def iterate(step: EStep, rows: Array, start: Spectrum, slots: Array, schedule: Schedule) -> None:
+    """Run EM on some `rows` of the step's batch, whose place in `start` is `slots`.
+
+    `start` holds their first γ and σ², and each signal's result replaces them as it finishes.
+    """
+    xp = step.xp
+    gamma, ones = start.gamma[slots], xp.ones(len(rows))
+    used = step.n * ones if step.present is None else step.present[rows].sum(axis=1) * ones
+    noise = xp.maximum(start.noise[slots], step.floor * xp.maximum(gamma.sum(axis=1), 1))
+    power = step.copies * gamma.sum(axis=1)
+    shares = used * power / (power + noise)
+    state = _State(
+        rows, slots, used, gamma, noise, gamma.copy(), noise, xp.inf * ones, 0 * ones, shares, 0 * ones, ones
     )
-    rows, last, lag = xp.arange(count), xp.zeros(count), xp.arange(n)
-    for iteration in range(1, max_iter + 1):
-        column = xp.fft.rfft(gamma).conj()[:, :n] if m >= 2 * n else m * xp.fft.ifft(gamma)[:, :n]
-        column[:, 0] += noise
-        a, error = xp.zeros_like(column), column[:, 0].real.copy()
-        a[:, 0] = 1
-        for k in range(1, n):
-            reflection = -xp.einsum("bj,bj->b", a[:, :k], column[:, k:0:-1]) / error
-            a[:, 1 : k + 1] += reflection[:, None] * a[:, k - 1 :: -1].conj()
-            error *= 1 - abs(reflection) ** 2
-        fa = xp.fft.fft(a, 2 * n)
-        fb = xp.fft.fft(xp.concatenate([0 * a[:, :1], a[:, :0:-1].conj()], axis=1), 2 * n)
-        ft = xp.fft.fft(batch.samples[rows], 2 * n)
-        u, v = (f[:, None] * xp.fft.fft(xp.fft.ifft(f[:, None].conj() * ft)[..., :n], 2 * n) for f in (fa, fb))
-        x = xp.fft.ifft(u - v)[..., :n] / error[:, None, None]
-        r = xp.fft.ifft((fa.conj() * xp.fft.fft((n - 2 * lag) * a, 2 * n)).real)[:, :n] / error[:, None]
-        s = xp.maximum(2 * xp.fft.fft(r, m).real - r[:, :1].real, 1e-300)
-        q = xp.fft.fft(x, m)
-        power = (abs(q) ** 2).mean(axis=1)
-        d, used = gamma * (power - s), (gamma * s).sum(axis=1)
-        e = xp.maximum((noise * (abs(x) ** 2).mean(axis=1).sum(axis=1) + used) / n, floor / noise) - 1
-        e = e if known_noise is None else 0 * e
-        gain = ((d * d).sum(axis=1) / n + e * e) * snapshots * m / (16 * n)
-        done = (gain < tol) & (gain < last) & (iteration > 3)
-        out.mean[rows] = gamma * (q[:, 0] if snapshots == 1 else xp.sqrt(power))
-        out.gamma[rows], out.noise[rows], out.iterations[rows], out.converged[rows] = gamma, noise, iteration, done
-        cap = 1 if plain else m / n
-        gamma = gamma * xp.maximum(1 + d / xp.clip(gamma * s, 1 / cap, 1), 0 if plain else 0.05)
-        noise = xp.maximum(noise * xp.maximum(1 + e / xp.clip(1 - used / n, 1 / cap, 1), 0 if plain else 0.05), floor)
-        if on_iteration:
-            on_iteration(iteration)
-        rows, gamma, noise, last = rows[~done], gamma[~done], noise[~done], gain[~done]
-        if not len(rows):
-            break
-    return out
+    del gamma
+    for iteration in range(1, schedule.max_iter + 1):
+        moments = step.measure(state.rows, state.gamma, state.noise, iteration)
+        converged = _advance(step, state, moments, schedule)
+        if schedule.on_iteration is not None:
+            schedule.on_iteration(iteration)
+        start.iterations[state.slots], start.converged[state.slots] = iteration, converged
+        ending = xp.flatnonzero(converged)
+        if iteration == schedule.max_iter or len(ending) == len(converged):
+            state.other_gamma = None
+            _store(step, state, moments, slice(None), start)
+            return
+        if len(ending):
+            _store(step, state, moments, ending, start)
+            state = state.take(xp.flatnonzero(~converged))
+        del moments
+        state.gamma, state.other_gamma = state.other_gamma, state.gamma
+        state.noise, state.other_noise = state.other_noise, state.noise
+
+
+def _advance(step: EStep, state: _State, moments: Moments, schedule: Schedule) -> Array:
+    """The M-step: put the next γ and σ² in the state's `other` fields, and say which signals have converged."""
+    xp, used, noise = step.xp, state.used, state.noise
+    atoms = step.size * step.copies
+    if schedule.plain:
+        reach, least = xp.ones_like(used), 0.0
+    else:  # 1/(γs) for an average atom, so that a small γ moves as fast as the default start does
+        average = xp.clip(2 * state.shares, 1e-200, used) / atoms
+        reach, least = xp.maximum(state.boldness / average, 1), _LEAST_FACTOR
+    slopes, strides, shares, growth, power = update_gamma(state.gamma, moments.sums, reach, least, state.other_gamma)
+
+    # log det C is concave, so its tangent here bounds the last step's change of log evidence from above.
+    rise = state.misfit - moments.misfit - step.copies * growth - moments.trace * (noise - state.other_noise)
+    state.boldness = xp.where(rise < -schedule.tol, state.boldness / 2, state.boldness)
+
+    floor = step.floor * xp.maximum(power, 1)
+    share = noise * moments.trace / used
+    slope = noise * inner(moments.x, moments.x).mean(axis=1) / used - share  # e = σ²′/σ² − 1
+    if schedule.fixed_noise:
+        slope = xp.zeros_like(slope)
+    stride = slope / xp.clip(share, 1 / reach, 1)
+    state.other_noise = xp.maximum(noise * xp.maximum(1 + stride, least), floor)
+    slope = xp.maximum(slope, xp.minimum(floor / noise - 1, 0))
+
+    gain = (step.copies * slopes / used + slope**2) * xp.maximum(atoms / (16 * used), 1 / 16) * schedule.snapshots
+    stationary = slopes * step.size <= 1e-12 * shares**2
+    past_peak = (state.travelled >= 1) & (slopes <= state.slopes)
+    state.travelled = state.travelled + xp.sqrt(strides * (schedule.snapshots / step.size))
+    state.misfit, state.slopes, state.shares = moments.misfit, slopes, step.copies * shares
+    return (gain < schedule.tol) & (past_peak | stationary)
+
+
+def _store(step: EStep, state: _State, moments: Moments, part: Array, out: Spectrum) -> None:
+    """μ = γq and diag Σ = γ − γ²s, for the rows `part` of the state."""
+    xp, gamma, slots = step.xp, state.gamma[part], state.slots[part]
+    out.noise[slots] = state.noise[part]
+    step.place(out.gamma, slots, gamma)
+    if out.variance is not None:
+        step.place(out.variance, slots, gamma * xp.maximum(1 - gamma * moments.sums[part].real, 0))
+    joint = moments.x.shape[1] > 1
+    mean = xp.sqrt(xp.maximum(moments.sums[part].imag, 0)) if joint else step.project(moments.x[part, 0])
+    mean *= gamma
+    step.place(out.mean, slots, mean)

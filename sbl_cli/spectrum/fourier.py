@@ -1,0 +1,59 @@
+"""Fourier sums between uneven times and an even grid of frequencies."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sbl_cli.batch import Grid
+from sbl_cli.devices import Array, cores, namespace, to_host
+
+_DIRECT_UP_TO = 1 << 17
+"""Entries of Φ up to which storing it beats a non-uniform FFT."""
+
+
+class Transform:
+    """Products with Φ[n, m] = exp(2πi·f[m]·times[n]) and its adjoint, good to about M roundings.
+
+    Large ones go through finufft, on the host.
+    """
+
+    def __init__(self, times: Array, grid: Grid) -> None:
+        self.xp, self.size = namespace(times), grid.size
+        self.matrix: Array | None = None
+        if len(times) * grid.size <= _DIRECT_UP_TO:
+            self.matrix = _phasor(times[:, None] * (grid.start + grid.step * self.xp.arange(grid.size)))
+        else:  # finufft numbers its modes from the middle
+            self.centre = _phasor(times * (grid.start + grid.step * (grid.size // 2)))
+            turns = to_host(times) * grid.step
+            self.angles = 2 * np.pi * (turns - np.rint(turns))
+
+    def forward(self, weights: Array) -> Array:
+        """Σₘ weights[m]·exp(2πi·f[m]·t), from (..., M) to (..., N)."""
+        if self.matrix is not None:
+            return weights @ self.matrix.T
+        values = self._nufft(2, weights, len(self.angles))
+        values *= self.centre
+        return values
+
+    def adjoint(self, values: Array) -> Array:
+        """Σₙ values[n]·exp(−2πi·f·t[n]), from (..., N) to (..., M)."""
+        if self.matrix is not None:
+            return (values.conj() @ self.matrix).conj()
+        return self._nufft(1, values * self.centre.conj(), self.size)
+
+    def _nufft(self, kind: int, values: Array, length: int) -> Array:
+        import finufft
+
+        stack = np.ascontiguousarray(to_host(values), complex).reshape(-1, values.shape[-1])
+        if not len(stack):
+            return self.xp.zeros((*values.shape[:-1], length), complex)
+        sign = 1 if kind == 2 else -1
+        accuracy = max(1e-13, 2e-16 * self.size)
+        plan = finufft.Plan(kind, (self.size,), len(stack), accuracy, sign, nthreads=cores(), upsampfac=2.0)
+        plan.setpts(self.angles)
+        return self.xp.asarray(plan.execute(stack)).reshape(*values.shape[:-1], length)
+
+
+def _phasor(turns: Array) -> Array:
+    xp = namespace(turns)
+    return xp.exp(2j * np.pi * (turns - xp.rint(turns)))

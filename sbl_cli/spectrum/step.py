@@ -1,0 +1,97 @@
+"""What a model supplies to the EM loop."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from sbl_cli.batch import Batch
+from sbl_cli.devices import Array, namespace
+
+CONDITION = 1e13
+"""The largest condition number that C may reach. Beyond it, rounding swamps s at a strong line."""
+
+
+@dataclass(frozen=True)
+class Moments:
+    """One E-step of B signals, with C = σ²I + Φ diag(γ) Φᴴ.
+
+    x: (B, L, N) C⁻¹t.
+    sums: (B, M) complex, s + i·|q|², where s = diag(ΦᴴC⁻¹Φ) and |q|² is the mean of |Φᴴx|² over snapshots. They
+        share an array because one complex transform yields both.
+    trace: (B,) tr C⁻¹.
+    misfit: (B,) the mean of tᴴx over snapshots.
+    """
+
+    x: Array
+    sums: Array
+    trace: Array
+    misfit: Array
+
+
+class EStep(ABC):
+    """The E-step of one batch. Atoms have unit mean square, and arrays over them may be in an order of its own.
+
+    floor: the least σ², per unit of modelled power, that the step can work with.
+    copies: how many atoms each grid point stands for.
+    footprint: about how many numbers one signal's largest work array holds.
+    """
+
+    def __init__(self, batch: Batch) -> None:
+        self.xp = namespace(batch.samples)
+        self.samples = batch.samples
+        self.present = batch.present
+        self.n = batch.samples.shape[-1]
+        self.size = self.footprint = batch.grid.size
+        self.floor = self.n / CONDITION
+        self.copies = 1
+
+    @abstractmethod
+    def measure(self, rows: Array, gamma: Array, noise: Array, iteration: int) -> Moments:
+        """The moments of the batch's ascending `rows`, given their γ (rows, M) and σ² (rows,).
+
+        At iteration 1, γ is flat. Each later iteration has the same rows as the one before, or fewer.
+        """
+
+    @abstractmethod
+    def project(self, x: Array) -> Array:
+        """q = Φᴴx, from (B, N) to (B, M)."""
+
+    def place(self, out: Array, rows: Array, values: Array) -> None:
+        """Store `values` (rows, M) in those rows of `out`, in the grid's order."""
+        out[rows] = values
+
+    def covariance(self, rows: Array, signal: Array, noise: Array) -> Array:
+        """C from Φ diag(γ) Φᴴ (rows, N, N), in place. A missing sample keeps only its σ², so it affects no other."""
+        if self.present is not None:
+            signal *= self.present[rows][:, :, None] & self.present[rows][:, None, :]
+        diagonal = self.xp.arange(self.n)
+        signal[:, diagonal, diagonal] += noise[:, None]
+        return signal
+
+    def masked(self, rows: Array, matrices: Array) -> Array:
+        """Zero, in place, the columns of `matrices` (rows, K, N) that belong to missing samples."""
+        if self.present is not None:
+            matrices *= self.present[rows][:, None, :]
+        return matrices
+
+
+def squared(values: Array) -> Array:
+    """|values|², without the square root that `abs` takes."""
+    return values.real**2 + values.imag**2 if values.dtype.kind == "c" else values**2
+
+
+def packed(real: Array, imag: Array) -> Array:
+    """real + i·imag, without temporary arrays."""
+    both = namespace(real).empty(real.shape, complex)
+    both.real, both.imag = real, imag
+    return both
+
+
+def inner(left: Array, right: Array) -> Array:
+    """Re(leftᴴ·right) along the last axis."""
+    xp = namespace(left)
+    if left.dtype != right.dtype:
+        left, right = left.real, right.real
+    left, right = (xp.ascontiguousarray(side).view(xp.float64) for side in (left, right))
+    return (left[..., None, :] @ right[..., None])[..., 0, 0]

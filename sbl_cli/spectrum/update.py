@@ -1,0 +1,49 @@
+"""The M-step for γ, with the sums that steer the loop, in one pass over the grid."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sbl_cli.devices import Array, jit, leaf, namespace
+from sbl_cli.spectrum.step import inner
+
+
+@leaf
+def update_gamma(gamma: Array, sums: Array, reach: Array, least: float, other: Array) -> Array:
+    """Overwrite `other` (B, M), the previous γ, with the next: γ·max(1 + η·d, least).
+
+    d = γ(|q|² − s) is the slope of the log evidence in log γ, and η = min(reach, 1/(γs)); η = 1 is plain EM.
+    Returns (5, B): Σd², Σ(ηd)², Σγs, Σs·(γ − previous γ), and the sum of the next γ.
+    """
+    xp = namespace(gamma)
+    s = xp.maximum(sums.real, 0)
+    share = xp.minimum(gamma * s, 1)
+    slope = gamma * xp.maximum(sums.imag, 0) - share
+    growth = inner(s, gamma) - inner(s, other)
+    stride = slope / xp.maximum(share, 1 / reach[:, None])
+    xp.multiply(gamma, xp.maximum(1 + stride, least), out=other)
+    return xp.stack([inner(slope, slope), inner(stride, stride), share.sum(axis=1), growth, other.sum(axis=1)])
+
+
+@update_gamma.on_cpu
+@jit
+def _update_gamma(gamma: Array, sums: Array, reach: Array, least: float, other: Array) -> Array:
+    totals = np.empty((5, len(gamma)))
+    for row in range(len(gamma)):
+        slopes = strides = shares = growth = total = 0.0
+        smallest = 1 / reach[row]
+        for m in range(gamma.shape[1]):
+            value, s = gamma[row, m], max(sums[row, m].real, 0.0)
+            share = min(value * s, 1.0)
+            slope = value * max(sums[row, m].imag, 0.0) - share
+            growth += s * (value - other[row, m])
+            stride = slope / max(share, smallest)
+            value *= max(1 + stride, least)
+            other[row, m] = value
+            slopes += slope * slope
+            strides += stride * stride
+            shares += share
+            total += value
+        totals[0, row], totals[1, row], totals[2, row] = slopes, strides, shares
+        totals[3, row], totals[4, row] = growth, total
+    return totals
