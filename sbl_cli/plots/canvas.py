@@ -42,12 +42,13 @@ def label(axes: Axes, x: str = "", y: str = "") -> None:
 
 def legend(figure: Figure) -> None:
     """Below the panels, where it hides nothing."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
     if entries:
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+        style: dict[str, Any] = {"loc": "outside lower center", "ncols": 3, "frameon": False, "fontsize": 8}
+        figure.legend(list(entries.values()), list(entries), **style)
 
 
 def trace(axes: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
