@@ -15,6 +15,7 @@ class DenseStep(EStep):
         super().__init__(batch)
         self.atoms = atoms
         self.size = atoms.shape[1]
+        self.oversample = self.size / self.n
         self.footprint = self.n * max(self.size, self.n)
 
     def measure(self, rows: Array, gamma: Array, noise: Array, iteration: int) -> Moments:

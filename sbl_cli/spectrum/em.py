@@ -54,6 +54,7 @@ class _State:
     other_gamma: Array  # the previous values before `_advance`, and the next ones after it
     other_noise: Array
     misfit: Array
+    total: Array  # Σγ
     slopes: Array  # Σd²
     shares: Array  # Σγs
     travelled: Array  # how far γ has moved from its flat start
@@ -69,15 +70,7 @@ def iterate(step: EStep, rows: Array, start: Spectrum, slots: Array, schedule: S
     `start` holds their first γ and σ², and each signal's result replaces them as it finishes.
     """
     xp = step.xp
-    gamma, ones = start.gamma[slots], xp.ones(len(rows))
-    used = step.n * ones if step.present is None else step.present[rows].sum(axis=1) * ones
-    noise = xp.maximum(start.noise[slots], step.floor * xp.maximum(gamma.sum(axis=1), 1))
-    power = step.copies * gamma.sum(axis=1)
-    shares = used * power / (power + noise)
-    state = _State(
-        rows, slots, used, gamma, noise, gamma.copy(), noise, xp.inf * ones, 0 * ones, shares, 0 * ones, ones
-    )
-    del gamma
+    state = _begin(step, rows, slots, start.gamma[slots], start.noise[slots])
     for iteration in range(1, schedule.max_iter + 1):
         moments = step.measure(state.rows, state.gamma, state.noise, iteration)
         converged = _advance(step, state, moments, schedule)
@@ -97,6 +90,28 @@ def iterate(step: EStep, rows: Array, start: Spectrum, slots: Array, schedule: S
         state.noise, state.other_noise = state.other_noise, state.noise
 
 
+def _begin(step: EStep, rows: Array, slots: Array, gamma: Array, noise: Array) -> _State:
+    xp, total = step.xp, gamma.sum(axis=1)
+    zeros = xp.zeros(len(rows))
+    used = zeros + (step.n if step.present is None else step.present[rows].sum(axis=1))
+    noise = xp.maximum(noise, step.floor * xp.maximum(total, 1))
+    return _State(
+        rows=rows,
+        slots=slots,
+        used=used,
+        gamma=gamma,
+        noise=noise,
+        other_gamma=gamma.copy(),
+        other_noise=noise,
+        misfit=zeros + xp.inf,
+        total=total,
+        slopes=zeros,
+        shares=used * total / (total + noise / step.copies),
+        travelled=zeros,
+        boldness=zeros + 1,
+    )
+
+
 def _advance(step: EStep, state: _State, moments: Moments, schedule: Schedule) -> Array:
     """The M-step: put the next γ and σ² in the state's `other` fields, and say which signals have converged."""
     xp, used, noise = step.xp, state.used, state.noise
@@ -106,13 +121,13 @@ def _advance(step: EStep, state: _State, moments: Moments, schedule: Schedule) -
     else:  # 1/(γs) for an average atom, so that a small γ moves as fast as the default start does
         average = xp.clip(2 * state.shares, 1e-200, used) / atoms
         reach, least = xp.maximum(state.boldness / average, 1), _LEAST_FACTOR
-    slopes, strides, shares, growth, power = update_gamma(state.gamma, moments.sums, reach, least, state.other_gamma)
+    slopes, strides, shares, growth, total = update_gamma(state.gamma, moments.sums, reach, least, state.other_gamma)
 
     # log det C is concave, so its tangent here bounds the last step's change of log evidence from above.
     rise = state.misfit - moments.misfit - step.copies * growth - moments.trace * (noise - state.other_noise)
     state.boldness = xp.where(rise < -schedule.tol, state.boldness / 2, state.boldness)
 
-    floor = step.floor * xp.maximum(power, 1)
+    floor = step.floor * xp.maximum(total, 1)
     share = noise * moments.trace / used
     slope = noise * inner(moments.x, moments.x).mean(axis=1) / used - share  # e = σ²′/σ² − 1
     if schedule.fixed_noise:
@@ -121,11 +136,13 @@ def _advance(step: EStep, state: _State, moments: Moments, schedule: Schedule) -
     state.other_noise = xp.maximum(noise * xp.maximum(1 + stride, least), floor)
     slope = xp.maximum(slope, xp.minimum(floor / noise - 1, 0))
 
-    gain = (step.copies * slopes / used + slope**2) * xp.maximum(atoms / (16 * used), 1 / 16) * schedule.snapshots
-    stationary = slopes * step.size <= 1e-12 * shares**2
-    past_peak = (state.travelled >= 1) & (slopes <= state.slopes)
+    gain = (step.copies * slopes / used + slope**2) * (max(step.oversample, 1) / 16 * schedule.snapshots)
+    # The gain is small at the flat start too, and while a tiny γ grows towards the data.
+    emerging = (shares < 1) & (total > 1.01 * state.total)
+    past_peak = (state.travelled >= 1) & (slopes <= state.slopes) & ~emerging
+    stationary = slopes * (step.size * schedule.snapshots) <= 1e-3 * shares**2  # |q|² = s at every atom
     state.travelled = state.travelled + xp.sqrt(strides * (schedule.snapshots / step.size))
-    state.misfit, state.slopes, state.shares = moments.misfit, slopes, step.copies * shares
+    state.misfit, state.total, state.slopes, state.shares = moments.misfit, total, slopes, step.copies * shares
     return (gain < schedule.tol) & (past_peak | stationary)
 
 

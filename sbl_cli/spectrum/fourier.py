@@ -12,13 +12,14 @@ _DIRECT_UP_TO = 1 << 17
 
 
 class Transform:
-    """Products with Φ[n, m] = exp(2πi·f[m]·times[n]) and its adjoint, good to about M roundings.
+    """Products with Φ[n, m] = exp(2πi·f[m]·times[n]) and its adjoint, to a relative error near `accuracy`.
 
     Large ones go through finufft, on the host.
     """
 
     def __init__(self, times: Array, grid: Grid) -> None:
         self.xp, self.size = namespace(times), grid.size
+        self.accuracy = max(1e-13, 2e-16 * grid.size)  # as near as finufft allows
         self.matrix: Array | None = None
         if len(times) * grid.size <= _DIRECT_UP_TO:
             self.matrix = _phasor(times[:, None] * (grid.start + grid.step * self.xp.arange(grid.size)))
@@ -48,8 +49,7 @@ class Transform:
         if not len(stack):
             return self.xp.zeros((*values.shape[:-1], length), complex)
         sign = 1 if kind == 2 else -1
-        accuracy = max(1e-13, 2e-16 * self.size)
-        plan = finufft.Plan(kind, (self.size,), len(stack), accuracy, sign, nthreads=cores(), upsampfac=2.0)
+        plan = finufft.Plan(kind, (self.size,), len(stack), self.accuracy, sign, nthreads=cores(), upsampfac=2.0)
         plan.setpts(self.angles)
         return self.xp.asarray(plan.execute(stack)).reshape(*values.shape[:-1], length)
 

@@ -34,6 +34,7 @@ class EStep(ABC):
 
     floor: the least σ², per unit of modelled power, that the step can work with.
     copies: how many atoms each grid point stands for.
+    oversample: how many atoms share one cell of resolution.
     footprint: about how many numbers one signal's largest work array holds.
     """
 
@@ -45,6 +46,7 @@ class EStep(ABC):
         self.size = self.footprint = batch.grid.size
         self.floor = self.n / CONDITION
         self.copies = 1
+        self.oversample = self.size / self.n
 
     @abstractmethod
     def measure(self, rows: Array, gamma: Array, noise: Array, iteration: int) -> Moments:

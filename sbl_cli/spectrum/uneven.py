@@ -21,12 +21,13 @@ class UnevenStep(EStep):
         super().__init__(batch)
         assert batch.times is not None
         self.copies = 2 if paired else 1
+        self.oversample = 1 / (batch.grid.step * (float(batch.times[-1] - batch.times[0]) + 1))
         self.footprint = max(self.size, self.n**2)
-        self.floor += 1e-15 * self.size * self.n**0.5  # the sums' own errors must leave C positive definite
         later, earlier = (self.xp.asarray(index) for index in np.tril_indices(self.n))
         self.lower = later * self.n + earlier
         self.single = Transform(batch.times, batch.grid)
         self.pairs = Transform(batch.times[later] - batch.times[earlier], batch.grid)
+        self.floor = 4 * self.copies * self.n * self.pairs.accuracy  # so that its errors leave C positive definite
 
     def measure(self, rows: Array, gamma: Array, noise: Array, iteration: int) -> Moments:
         entries = self.pairs.forward(gamma)
