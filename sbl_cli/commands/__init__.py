@@ -57,6 +57,6 @@ def main() -> None:
         sys.exit(1)
     except SystemExit as end:
         if end.code in (_INTERRUPTED, _TERMINATED):
-            # Files are closed by now. A usual exit would wait for the workers to finish their chunks.
+            # Files are closed by now. A usual exit could wait on a full pipe, or on a thread that is still computing.
             os._exit(end.code)
         raise

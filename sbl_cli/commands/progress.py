@@ -27,6 +27,8 @@ class Progress:
         if fresh:
             self._fresh_signals += signals
             self._fresh_share += signals / total
+        if self._done == signals < total:  # more chunks follow, so the run is long enough to show at once
+            self._next_draw = 0
         self.draw()
 
     def next_input(self) -> None:

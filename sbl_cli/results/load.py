@@ -77,6 +77,9 @@ def _array(dataset: h5py.Dataset, path: Path) -> np.ndarray:
 
 
 def _check_shapes(result: Result) -> None:
+    place = "frequency" if result.header.dictionary is None else "atom"
+    if missing := {"index", place, "amplitude", "amplitude_std", "phase", "snr_db"} - result.lines.keys():
+        raise ValueError(f"lines/{min(missing)} is missing")
     sizes = {"line": len(result.lines["index"])}
     for name, array in (
         schema.shared_arrays(result) | schema.signal_arrays(result) | schema.line_arrays(result)

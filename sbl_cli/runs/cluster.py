@@ -55,7 +55,7 @@ class Cluster:
             future = self._client.submit(_work, task, self._fallback, __version__, pure=False)
         return lambda: self._collect(future)
 
-    def close(self, *, finished: bool) -> None:
+    def close(self) -> None:
         self._client.close()
         self._log.setLevel(self._log_level)
 

@@ -53,7 +53,7 @@ class Workers(Protocol):
     def submit(self, task: Task) -> Callable[[], list[Outcome]]:
         """Start a task, and return what waits for its outcomes."""
 
-    def close(self, *, finished: bool) -> None: ...
+    def close(self) -> None: ...
 
 
 class Engine:
@@ -109,7 +109,6 @@ class Engine:
 
     def _spread(self, bundles: Iterator[list[Piece[Label]]], workers: Workers, threads: int) -> Answers[Label]:
         pending: deque[tuple[list[Piece[Label]], Callable[[], list[Outcome]]]] = deque()
-        finished = False
         try:
             while True:
                 for bundle in islice(bundles, max(0, workers.in_flight() - len(pending))):
@@ -119,9 +118,8 @@ class Engine:
                 bundle, wait = pending.popleft()
                 yield from _paired(bundle, wait())
                 del wait  # it holds the spectra
-            finished = True
         finally:
-            workers.close(finished=finished)
+            workers.close()
 
     def _bundles(self, pieces: Iterable[Piece[Label]]) -> Iterator[list[Piece[Label]]]:
         """Small pieces are gathered until they make a chunk's worth of work."""
