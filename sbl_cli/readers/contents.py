@@ -16,6 +16,8 @@ Load: TypeAlias = Callable[[Index], np.ndarray]
 Kind: TypeAlias = Literal["number", "date", "text", "other", "refused"]
 
 MIN_SAMPLES = 8
+CHANNELS = ("time", "channel")
+MATLAB_NUMBERS = ("double", "single", "int", "uint", "logical")  # how the names of its numeric classes start
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,6 +47,15 @@ class Variable:
     axis: int = -1
     dimensions: tuple[str, ...] = ()
     auxiliary: bool = False
+
+    @classmethod
+    def channels(cls, length: int, count: int, stored: str, load: Load) -> Variable:
+        """Interleaved channels, as audio and radio formats have them."""
+        shape = (length, count) if count > 1 else (length,)
+        return cls(shape=shape, stored=stored, load=load, axis=0, dimensions=CHANNELS[: len(shape)])
+
+    def stating(self, attributes: Mapping[str, Any]) -> Variable:
+        return replace(self, scopes=({name: value for name, value in attributes.items() if value is not None},))
 
     @property
     def name(self) -> str:

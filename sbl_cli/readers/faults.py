@@ -12,6 +12,11 @@ from sbl_cli.limits import memory_shortage
 class Unreadable(Exception):
     """A cause and its fix, worded to follow the file's name: "holds no numbers; ..."."""
 
+    @classmethod
+    def cut_short(cls, promised: int | None = None, present: int | None = None) -> Unreadable:
+        sizes = f": it should have {promised:,} bytes of data and has {present:,}" if promised else ""
+        return cls(f"is cut short{sizes}; copy or export it again")
+
 
 @contextmanager
 def reading(source: str) -> Iterator[None]:

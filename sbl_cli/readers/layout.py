@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from sbl_cli.readers import names
-from sbl_cli.readers.contents import MIN_SAMPLES, Index, Variable, as_complex, as_samples
+from sbl_cli.readers.contents import CHANNELS, MIN_SAMPLES, Index, Variable, as_complex, as_samples
 from sbl_cli.readers.faults import Unreadable
 
 
@@ -73,7 +73,7 @@ def lay_out(variable: Variable, axis: int | None, iq: bool, time_lengths: Collec
     layout = Layout(variable, _time_axis(variable, time_lengths))
     if layout.length < MIN_SAMPLES:
         raise Unreadable(_too_short(layout))
-    if layout.count == 2 and variable.dimensions == ("time", "channel") and layout.real:
+    if layout.count == 2 and variable.dimensions == CHANNELS and layout.real:
         raise Unreadable(
             "has two channels; take them as I and Q with --iq, one of them with --column 1 or --column 2, "
             "or each as a signal with --axis 0"

@@ -29,7 +29,8 @@ def even_step(times: np.ndarray, positions: np.ndarray, jitter: float) -> float 
     worst = np.abs(residual).max()
     if worst > jitter * abs(step) and not _is_rounding(times, worst, abs(step)):
         return None
-    return _simplest(step, 3 * float(residual.std() / np.sqrt(leverage)) + 1e-15 * abs(step))
+    drift = min(2 * worst / np.ptp(positions), 1e-7 * abs(step))  # rounding errors need not average out
+    return _simplest(step, float(3 * residual.std() / np.sqrt(leverage) + drift + 1e-15 * abs(step)))
 
 
 def _is_rounding(times: np.ndarray, worst: float, step: float) -> bool:

@@ -53,7 +53,7 @@ def timing_of(choice: Choice, layout: Layout, selection: Selection) -> Timing:
             "or take the samples as evenly spaced with --fs"
         )
     if stated:
-        timing = _at_rate(stated[0] * units.SECONDS[wanted or "s"], wanted or "s", stated[1])
+        timing = _at_rate(stated[0] * units.SECONDS[wanted or "s"], wanted or "s", f"the file's {stated[1]}")
         return replace(timing, backwards=bool(found and found.backwards))
     return found or Timing(note="no sample rate in the file, so frequencies are in cycles/sample; --fs gives one")
 

@@ -24,7 +24,7 @@ def stream_loader(stream: IO[bytes], offset: int, shape: tuple[int, ...], dtype:
         with _LOCK:
             stream.seek(position)
             if stream.readinto(target.reshape(-1).view(np.uint8)) != target.nbytes:  # type: ignore[attr-defined]
-                raise Unreadable("is cut short; copy or export it again")
+                raise Unreadable.cut_short()
         return target
 
     def gather(target: np.ndarray, position: int, shape: tuple[int, ...], index: Index) -> None:

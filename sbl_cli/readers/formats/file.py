@@ -7,8 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from sbl_cli.readers.faults import Unreadable
+from sbl_cli.readers.faults import Unreadable, require_memory
 from sbl_cli.readers.recording import Selection
+
+_MEMORY_PER_TEXT_BYTE = 16
 
 
 class File:
@@ -18,6 +20,10 @@ class File:
         self.path, self.selection, self.stack = path, selection, stack
         self.stream: IO[bytes] = stack.enter_context(path.open("rb"))
         self.size = os.fstat(self.stream.fileno()).st_size
+
+    def text(self) -> str:
+        require_memory(_MEMORY_PER_TEXT_BYTE * self.size, f"{self.size:,} bytes of text", "save it as .npy or HDF5")
+        return self.path.read_text(encoding="utf-8-sig", errors="replace")
 
     def neighbour(self, name: str) -> Path:
         """A file that this one refers to. It has to lie in this one's folder, after following symbolic links."""

@@ -9,17 +9,16 @@ from typing import Any, NoReturn, TypeAlias
 import h5py
 import numpy as np
 
-from sbl_cli.readers.contents import Contents, Index, Variable, as_text, transposed
+from sbl_cli.readers.contents import MATLAB_NUMBERS, Contents, Index, Variable, as_text, transposed
 from sbl_cli.readers.faults import Unreadable
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.hdf5_links import check_storage, follow
 from sbl_cli.readers.formats.hdf5_pandas import pandas_variables
-from sbl_cli.readers.formats.memory import array_variables, typed_variables
+from sbl_cli.readers.formats.memory import array_variables, range_variable, typed_variables
 from sbl_cli.readers.formats.packing import unpacked
 from sbl_cli.readers.recording import Truth
 
 Scopes: TypeAlias = tuple[Mapping[str, Any], ...]
-_MATLAB_NUMBERS = ("double", "single", "int", "uint", "logical")
 
 
 def read(file: File) -> Contents:
@@ -96,10 +95,7 @@ class _Walk:
         if isinstance(value, h5py.Group):
             yield from (v for v in variables if octave_type != "cell" or v.leaf != "dims")
         elif octave_type.endswith("range"):
-            base, limit, step = (float(v.whole()) for v in variables)
-            count = max(0, int((limit - base) / step * (1 + 1e-14)) + 1)
-            (row,) = array_variables(name, np.empty((1, 0)))
-            yield replace(row, shape=(1, count), load=lambda at: base + step * np.arange(at[1].start, at[1].stop)[None])
+            yield range_variable(name, *(float(v.whole()) for v in variables[:3]))
         elif "OCTAVE_EMPTY_MATRIX" in value.attrs:
             yield from array_variables(name, np.empty((0, 0)))
         else:
@@ -132,7 +128,7 @@ def _dataset(dataset: h5py.Dataset, name: str, scopes: Scopes) -> list[Variable]
     if "MATLAB_class" not in keys:
         return variables
     matlab_class = as_text(attributes["MATLAB_class"])
-    if not matlab_class.startswith(_MATLAB_NUMBERS):
+    if not matlab_class.startswith(MATLAB_NUMBERS):
         variables = [replace(v, kind="other", stored=matlab_class) for v in variables]
     return [_column_major(v) for v in variables]
 

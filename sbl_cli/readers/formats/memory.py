@@ -25,6 +25,17 @@ def array_variables(name: str, array: np.ndarray) -> list[Variable]:
     return typed_variables(name, array.shape, array.dtype, lambda index: np.array(array[index]))
 
 
+def range_variable(name: str, base: float, limit: float, step: float) -> Variable:
+    """Octave's base:step:limit, which it saves as those three numbers."""
+
+    def load(index: Index) -> np.ndarray:
+        return base + step * np.arange(index[1].start, index[1].stop)[None]
+
+    return Variable(
+        dataset=name, shape=(1, max(0, int((limit - base) / step * (1 + 1e-14)) + 1)), stored="range", load=load
+    )
+
+
 def typed_variables(name: str, shape: tuple[int, ...], dtype: np.dtype, load: Load) -> list[Variable]:
     """One variable, or one for each field of a record that is not a complex number."""
     whole = Variable(dataset=name, shape=shape, stored=_type_name(dtype), kind=kind_of(dtype), load=load)
@@ -65,5 +76,5 @@ def _field(whole: Variable, field: str, dtype: np.dtype) -> Variable:
         shape=whole.shape + dtype.shape,
         stored=_type_name(dtype.base),
         kind=kind_of(dtype.base),
-        load=lambda index: whole.load(index[:rank])[field][(..., *index[rank:])],
+        load=lambda index: whole.load(index[:rank])[field][(slice(None),) * rank + index[rank:]],
     )

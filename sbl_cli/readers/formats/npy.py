@@ -33,10 +33,7 @@ def stream_variables(name: str, stream: IO[bytes], end: int) -> list[Variable]:
         return [Variable(dataset=name, shape=shape, stored="object", kind="other", load=_refuse)]
     offset, size = stream.tell(), math.prod(shape) * dtype.itemsize
     if min(shape, default=0) < 0 or size > end - offset:
-        raise Unreadable(
-            f"is cut short: its header promises {size:,} bytes of data and {end - offset:,} follow; "
-            "copy or export it again"
-        )
+        raise Unreadable.cut_short(size, end - offset)
     load = stream_loader(stream, offset, shape[::-1] if fortran else shape, dtype)
     return typed_variables(name, shape, dtype, transposed(load) if fortran else load)
 

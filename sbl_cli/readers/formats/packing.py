@@ -14,7 +14,7 @@ _KEYS = ("scale_factor", "add_offset", "_fillvalue", "missing_value", "valid_ran
 _UNIT_KEYS = ("units", "unit", "yunits")
 
 
-def unpacked(variable: Variable, attributes: Mapping[str, Any], fill: object = None) -> Variable:
+def unpacked(variable: Variable, attributes: Mapping[str, Any], fill: Any = None) -> Variable:
     """stored·scale_factor + add_offset, with NaN for fill values and those out of the valid range, and the unit."""
     spelled = {name.lower(): name for name in attributes if isinstance(name, str)}
     unit = next((as_text(attributes[spelled[key]]) for key in _UNIT_KEYS if key in spelled), None)

@@ -67,5 +67,4 @@ def raw_variable(stream: IO[bytes], offset: int, size: int, samples: SampleType,
         values = values.view(np.result_type(values, np.complex64)) if samples.complex else values
         return values.reshape(values.shape[: len(index)])
 
-    shape = (length, channels) if channels > 1 else (length,)
-    return Variable(shape=shape, stored=samples.name, load=load, axis=0, dimensions=("time", "channel")[: len(shape)])
+    return Variable.channels(length, channels, stored=samples.name, load=load)
