@@ -1,0 +1,118 @@
+"""The peaks of the residual, where a line may be missing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import pi, sqrt
+
+from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.fit import Fit
+from sbl_cli.lines.noise import Noise, totals
+from sbl_cli.lines.problem import CLOSEST, Problem
+from sbl_cli.lines.significance import margin, searched
+from sbl_cli.lines.sums import periodogram
+
+_REACH = 1.75
+_SIDELOBE = 0.1
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """A flat list, ascending in row.
+
+    margin: the significance that the peak is sure of. hope: what it may reach once its neighbours adjust.
+    beside: whether a fitted line is within reach.
+    """
+
+    row: Array
+    pole: Array
+    margin: Array
+    hope: Array
+    beside: Array
+
+    def take(self, which: Array) -> Peaks:
+        return Peaks(**{name: values[which] for name, values in vars(self).items()})
+
+
+def find(problem: Problem, fit: Fit, residual: Array, noise: Noise) -> Peaks:
+    """Peaks that may be significant, less those that could be sidelobes or aliases of the highest."""
+    xp = problem.xp
+    bins, power, decay = _scan(problem, residual)
+    crowding = _crowding(problem, fit.poles, bins)
+    # Fitted lines absorb part of a missing neighbour, and hide that much of it from the residual.
+    hidden = power * (1.15 + 1.1 * crowding)
+    level, dof = noise.at(xp.arange(len(problem))[:, None], bins)
+    cut = 1 + 3 / sqrt(problem.snapshots)
+    row, place = xp.nonzero(hidden > level * (cut / (1 + cut / dof)))
+    last = len(bins) - 1
+    if problem.cyclic:
+        below, above = (place - 1) % len(bins), (place + 1) % len(bins)
+    else:
+        below, above = abs(place - 1), last - abs(last - place - 1)
+    height, left, right = power[row, place], power[row, below], power[row, above]
+    top = xp.flatnonzero((height > left) & (height >= right))
+    row, place, height, left, right = (part[top] for part in (row, place, height, left, right))
+
+    left, middle, right = xp.sqrt(left), xp.sqrt(height), xp.sqrt(right)
+    shift = (right - left) / (2 * xp.maximum(2 * middle - left - right, 1e-300))
+    pole = bins[place] + shift * (bins[1] - bins[0])
+    if problem.real:
+        pole = xp.where(pole < CLOSEST, 0, pole)
+        if problem.times is None:
+            pole = xp.where(place == last, problem.length / 2, pole)
+    share = xp.where(problem.pinned(pole), 0.5, 1.0) * problem.snapshots
+    beside = crowding[row, place] > 0
+    span = searched(problem.span[row], fit.poles.shape[1], beside | problem.pinned(pole))
+    sure, hope = (
+        significance_of_adding(problem, noise, row, pole, p * share, span) for p in (height, hidden[row, place])
+    )
+    if decay is not None:
+        pole = pole + 1j * decay[row, place]
+    highest = xp.zeros(len(problem))
+    contrast = height / noise.at(row, pole.real)[0]
+    xp.maximum.at(highest, row, xp.where(hope > 0, contrast, 0))
+    prominent = contrast >= highest[row] * (_SIDELOBE if problem.regular and not problem.damped else 1)
+    return Peaks(row, pole, sure, hope, beside).take(xp.flatnonzero((hope > 0) & prominent))
+
+
+def significance_of_adding(problem: Problem, noise: Noise, row: Array, pole: Array, gain: Array, span: Array) -> Array:
+    """The margin of a line that would take `gain` out of the residual from which `noise` was measured."""
+    xp = problem.xp
+    level, dof = noise.at(row, pole.real)
+    if problem.known_noise is None:
+        left = xp.maximum(dof - problem.line_dof, 0.5)
+        lowered = xp.maximum(level * dof - gain, 1e-6 * level) / left
+        level, dof = xp.where(noise.coloured[row], level, lowered), xp.where(noise.coloured[row], dof, left)
+    return margin(problem, gain, level, dof, span)
+
+
+def _scan(problem: Problem, residual: Array) -> tuple[Array, Array, Array | None]:
+    """The periodogram; for decaying lines, the best over a ladder of decay rates, and the rate that gave it."""
+    xp = problem.xp
+    fineness = 4 if problem.length <= 256 or problem.times is not None else 2
+    bins, power = periodogram(problem, residual, fineness)
+    if not problem.damped:
+        return bins, power, None
+    decay, rate = xp.zeros(power.shape), 0.4
+    held = xp.ones((1, 1, problem.length)) if problem.present is None else problem.present
+    while rate < problem.length / 8:
+        taper = xp.exp(-2 * pi * rate * problem.u)
+        norm = xp.maximum((held * taper**2).sum(axis=2).mean(axis=1), 1e-3) / problem.count
+        tapered = periodogram(problem, residual * taper, fineness)[1] / norm[:, None]
+        decay, power = xp.where(tapered > power, rate, decay), xp.maximum(tapered, power)
+        rate *= 3
+    return bins, power, decay
+
+
+def _crowding(problem: Problem, poles: Array, bins: Array) -> Array:
+    """(B, J) how many lines are within reach of each frequency."""
+    xp = namespace(bins)
+    if problem.damped:
+        reach = _REACH + 2 * xp.maximum(poles.imag, 0)
+        return xp.minimum((abs(problem.wrap(bins - poles.real[..., None])) < reach[..., None]).sum(axis=1), 2)
+    step = float(bins[1] - bins[0])
+    offsets = xp.arange(-int(_REACH / step), int(_REACH / step) + 1)
+    place = xp.rint((poles[..., None] - bins[0]) / step).astype(int) + offsets
+    inside = (place >= 0) & (place < len(bins)) | problem.cyclic
+    shape = (len(poles), poles.shape[1] * len(offsets))
+    return totals((place % len(bins)).reshape(shape), inside.reshape(shape) * 1.0, len(bins))

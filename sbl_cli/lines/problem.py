@@ -1,0 +1,123 @@
+"""What the line fit works on.
+
+A line is c·exp(2πi·pole·u), or the real part of that for real signals. Time u is in record lengths, so that the real
+part of a pole is a frequency in bins and its imaginary part a decay, 2π·Im(pole) e-foldings over the record.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sbl_cli.batch import Grid
+from sbl_cli.devices import Array, namespace
+
+CLOSEST = 0.05
+"""Bins that the fit keeps between two lines."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """B signals of N samples, and the terms on which their lines are judged.
+
+    samples: (B, L, N), zero at gaps.
+    present: (B, 1 or L, N) bool, or None without gaps.
+    times: (N,) from 0 to N − 1, or None for even sampling.
+    grid: the frequencies that are searched at uneven times.
+    snapshots: how many the data had; `samples` may hold fewer rows with the same covariance.
+    count: (B,) samples present in a snapshot.
+    span: (B,) bins over which the false alarms are shared.
+    known_noise: (B,) or None.
+    quantum: (B,) the step to which the samples were rounded, or 0.
+    """
+
+    samples: Array
+    present: Array | None
+    times: Array | None
+    grid: Grid
+    damped: bool
+    snapshots: int
+    false_alarm: float
+    count: Array
+    span: Array
+    known_noise: Array | None
+    quantum: Array
+
+    def __len__(self) -> int:
+        return int(self.samples.shape[0])
+
+    @property
+    def xp(self) -> Any:
+        return namespace(self.samples)
+
+    @property
+    def length(self) -> int:
+        return int(self.samples.shape[-1])
+
+    @property
+    def real(self) -> bool:
+        return bool(self.samples.dtype.kind == "f")
+
+    @property
+    def regular(self) -> bool:
+        """Whether lines far apart are nearly orthogonal, with no aliases."""
+        return self.present is None and self.times is None
+
+    @property
+    def cyclic(self) -> bool:
+        """Whether the frequency axis closes on itself."""
+        return self.times is None and not self.real
+
+    @property
+    def weight(self) -> float:
+        """Scales sums over samples so that energy / σ² is a log likelihood, for real and complex noise alike."""
+        return 0.5 if self.real else 1.0
+
+    @property
+    def first(self) -> float:
+        """u at the first sample. Centring it makes the normal equations real, but a decay would overflow."""
+        return 0.0 if self.damped else -(self.length - 1) / (2 * self.length)
+
+    @property
+    def u(self) -> Array:
+        return (self.xp.arange(self.length) if self.times is None else self.times) / self.length + self.first
+
+    @property
+    def line_dof(self) -> float:
+        return self.snapshots + (1.0 if self.damped else 0.5)
+
+    @property
+    def most_lines(self) -> Array:
+        """(B,) the most lines that leave enough of the data to measure the noise by."""
+        room = min(0.55 * self.snapshots / self.line_dof + 0.3 * (1 - 1 / self.snapshots), 0.85)
+        return self.xp.maximum(self.xp.rint(room * self.weight * self.count), 1).astype(int)
+
+    def dof(self, lines: Array | int) -> Array:
+        """Complex degrees of freedom left in the residual of that many lines."""
+        return self.xp.maximum(self.weight * self.count * self.snapshots - self.line_dof * lines, 0.5)
+
+    def pinned(self, poles: Array) -> Array:
+        """Which lines sit at 0 or half the sample rate of a real signal. They have no phase and do not move."""
+        if not self.real:
+            return self.xp.zeros(poles.shape, bool)
+        at_zero = poles.real == 0
+        return at_zero if self.times is not None else at_zero | (poles.real == self.length / 2)
+
+    def wrap(self, bins: Array) -> Array:
+        """Frequencies, or their differences, brought into [−N/2, N/2) where the axis is cyclic."""
+        if not self.cyclic:
+            return bins
+        return bins - self.length * self.xp.floor(bins.real / self.length + 0.5)
+
+    def gaps(self, poles: Array) -> Array:
+        """(B, K) bins from each of the ascending lines to the next; infinite where there is none."""
+        xp, bins = self.xp, poles.real
+        beyond = self.length if self.cyclic and bins.shape[1] > 1 else xp.inf
+        return xp.concatenate([bins[:, 1:], bins[:, :1] + beyond], axis=1) - bins
+
+    def with_samples(self, samples: Array) -> Problem:
+        return replace(self, samples=samples)
+
+    def take(self, rows: Array) -> Problem:
+        per_row = ("samples", "present", "count", "span", "known_noise", "quantum")
+        return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})

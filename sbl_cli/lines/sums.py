@@ -1,0 +1,147 @@
+"""Sums over sinusoids: the only place where the line fit meets the sample times.
+
+An atom is a(u) = exp(2πi·pole·u), and its slope iu·a(u) is its derivative by angular frequency.
+"""
+
+from __future__ import annotations
+
+from math import isqrt, pi
+
+from sbl_cli.batch import Grid
+from sbl_cli.devices import Array, fast_length, fft, namespace, rfft
+from sbl_cli.lines.problem import Problem
+from sbl_cli.spectrum.fourier import Transform
+
+_MOST_ATOM_SAMPLES = 1 << 21
+
+
+class Atoms:
+    """The atoms of (B, K) poles.
+
+    With even sampling, sample p·Q + q of an atom is coarse[p]·fine[q], so that sums over samples are matrix products
+    of tables with about √N columns. Uneven times have one row, p = 0.
+    """
+
+    def __init__(self, problem: Problem, poles: Array) -> None:
+        xp, n = problem.xp, problem.length
+        self.problem = problem
+        turn = (2j * pi) * poles
+        if problem.times is not None:
+            self.coarse_u, self.fine_u = xp.zeros(1), problem.u
+            self.coarse = xp.ones((len(poles), 1, poles.shape[1]), complex)
+            self.fine = xp.exp(turn[:, None, :] * self.fine_u[:, None])
+            return
+        width = 1 << (isqrt(n - 1)).bit_length()
+        height = -(-n // width)
+        self.coarse_u, self.fine_u = problem.first + xp.arange(height) * (width / n), xp.arange(width) / n
+        self.coarse = _powers(xp.exp(turn * problem.first), xp.exp(turn * (width / n)), height)
+        self.fine = _powers(1.0, xp.exp(turn / n), width)
+
+    def synthesise(self, amplitudes: Array) -> Array:
+        """Σ c·a for (B, L, K) amplitudes: (B, L, N), zero at gaps."""
+        problem = self.problem
+        count, snapshots, lines = amplitudes.shape
+        scaled = (amplitudes[:, :, None, :] * self.coarse[:, None]).reshape(count, -1, lines)
+        total = (scaled @ self.fine.swapaxes(1, 2)).reshape(count, snapshots, -1)[..., : problem.length]
+        total = total.real if problem.real else total
+        return total if problem.present is None else total * problem.present
+
+    def project(self, values: Array) -> tuple[Array, Array]:
+        """Σ conj(a)·v and Σ conj(iu·a)·v for (B, L, N) values, each (B, L, K)."""
+        xp = self.problem.xp
+        count, snapshots, n = values.shape
+        height, width = len(self.coarse_u), len(self.fine_u)
+        if height * width > n:
+            values = xp.concatenate([values, xp.zeros((count, snapshots, height * width - n), values.dtype)], axis=2)
+        fine = self.fine.conj()
+        rows = values.reshape(count, -1, width)
+        shape = (count, snapshots, height, fine.shape[2])
+        coarse = self.coarse.conj()[:, None]
+        plain = (rows @ fine).reshape(shape) * coarse
+        timed = (rows @ (fine * self.fine_u[:, None])).reshape(shape) * coarse
+        timed += plain * self.coarse_u[:, None]
+        return plain.sum(axis=2), -1j * timed.sum(axis=2)
+
+
+def _powers(first: Array | float, ratio: Array, count: int) -> Array:
+    """first·ratio^j for j < count, by doubling: (B, count, K)."""
+    table = namespace(ratio).empty((len(ratio), count, ratio.shape[1]), complex)
+    table[:, 0] = first
+    done, ratio = 1, ratio[:, None, :]
+    while done < count:
+        table[:, done : 2 * done] = table[:, : min(done, count - done)] * ratio
+        done, ratio = 2 * done, ratio * ratio
+    return table
+
+
+def moments(problem: Problem, left: Array, right: Array) -> list[Array]:
+    """Σ (iu)^p·conj(a_left)·a_right over the samples present, for p = 0, 1, 2.
+
+    The poles are (B, windows, K) and each moment is (B, windows, 1 or L, K, K).
+    """
+    xp, present = problem.xp, problem.present
+    if problem.times is not None or problem.damped:
+        weights = xp.ones((1, 1, problem.length)) if present is None else present
+        return _summed(left, right, problem.u[None, None], weights)
+    whole = [moment[:, :, None] for moment in _dirichlet(left, right, problem.length)]
+    if present is None:
+        return whole
+    missing = xp.argsort(present, axis=-1)[..., : int((~present).sum(axis=-1).max())]
+    lost = _summed(left, right, problem.u[missing], ~xp.take_along_axis(present, missing, axis=-1))
+    return [all_samples - part for all_samples, part in zip(whole, lost, strict=True)]
+
+
+def _dirichlet(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
+    """The moments over N centred samples: D(z) = sin(z/2) / sin(z/2N) and its derivatives, at z = 2π(right − left)."""
+    xp = namespace(left)
+    wide = xp.exp(-1j * pi * left)[..., :, None] * xp.exp(1j * pi * right)[..., None, :]
+    narrow = xp.exp(-1j * pi / n * left)[..., :, None] * xp.exp(1j * pi / n * right)[..., None, :]
+    same = abs(narrow.imag) < 1e-4 / n
+    cosecant = 1 / xp.where(same, xp.inf, narrow.imag)
+    value = xp.where(same, n * wide.real * narrow.real, wide.imag * cosecant)
+    slope = (wide.real - value * narrow.real / n) * cosecant / 2
+    bend = value * xp.where(same, (1 / n**2 - 1) / 12, (1 / n**2 - 1) / 4) - narrow.real * cosecant * slope / n
+    return value, slope, bend
+
+
+def _summed(left: Array, right: Array, u: Array, weights: Array) -> list[Array]:
+    """The moments, term by term, over (B or 1, G, T) times and weights."""
+    xp = namespace(left)
+    total = [xp.zeros((*left.shape[:2], weights.shape[1], left.shape[2], left.shape[2]), complex) for _ in range(3)]
+    step = max(_MOST_ATOM_SAMPLES // (left.size * weights.shape[1]), 16)
+    for start in range(0, u.shape[-1], step):
+        time = 1j * u[:, None, :, None, start : start + step]
+        atoms = xp.exp(2 * pi * right[:, :, None, :, None] * time)
+        # `left` is either `right` or its mirror image.
+        rows = (atoms.conj() if left is right else atoms) * weights[:, None, :, None, start : start + step]
+        for moment in total:
+            moment += rows @ atoms.swapaxes(-1, -2)
+            rows = rows * time
+    return total
+
+
+def periodogram(problem: Problem, values: Array, fineness: int) -> tuple[Array, Array]:
+    """Ascending frequencies in bins (J,), and |Σ conj(a)·v|² / count there, averaged over snapshots (B, J).
+
+    White noise has a mean of σ². There are about `fineness` points to a bin; a fineness of 1 gives whole bins.
+    """
+    xp, n = problem.xp, problem.length
+    if problem.times is not None:
+        step = 1 / (n * fineness)
+        grid = Grid(problem.grid.start, step, int(problem.grid.size * problem.grid.step / step) + 1)
+        sums = Transform(problem.times, grid).adjoint(values)
+        bins = (grid.start + grid.step * xp.arange(grid.size)) * n
+    else:
+        size = n if fineness == 1 else 2 * fast_length(-(-n * fineness // 2))
+        sums = rfft(values, size) if problem.real else xp.fft.fftshift(fft(values, size), axes=-1)
+        bins = (xp.arange(sums.shape[-1]) - (0 if problem.real else size // 2)) * float(n) / size
+    power = sums.real**2 + sums.imag**2
+    power = power[:, 0] if power.shape[1] == 1 else power.sum(axis=1)
+    return bins, power * (1 / (problem.count * problem.snapshots))[:, None]
+
+
+def energy(problem: Problem, values: Array) -> Array:
+    """The weighted sum of squares of (B, L, N) values."""
+    xp = problem.xp
+    parts = xp.ascontiguousarray(values).reshape(len(values), -1).view(xp.float64)
+    return problem.weight * xp.einsum("bn,bn->b", parts, parts)

@@ -1,0 +1,76 @@
+"""From samples in the user's units to a batch of unit power, leaving out the rows that cannot be analysed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sbl_cli.batch import Batch
+from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.lines.quantum import quantum
+from sbl_cli.timebase import Timebase
+
+FEWEST_PRESENT = 4
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """The `rows` of a chunk that have something to analyse; the others failed, or are all zero.
+
+    scale: the RMS that each was divided by. quantum: the step that its samples were rounded to, after that.
+    """
+
+    batch: Batch
+    rows: np.ndarray
+    scale: Array
+    quantum: Array
+    failures: dict[int, str]
+
+    def variance(self, value: float | None) -> Array | None:
+        """A variance in the user's units, in each row's scale."""
+        return None if value is None else value / self.scale / self.scale
+
+
+def scaled(samples: Array, timebase: Timebase, fewest: int = FEWEST_PRESENT) -> Scaled:
+    xp = namespace(samples)
+    samples = samples.astype(float if timebase.real else complex, order="C")
+    if timebase.order is not None:
+        samples = xp.take(samples, xp.asarray(timebase.order), axis=2)
+    failures: dict[int, str] = {}
+    present = None
+    used = xp.full(len(samples), samples[0].size)
+    if not bool(xp.isfinite(samples).all()):
+        infinite = xp.isinf(samples)
+        present = ~xp.isnan(samples)
+        samples[~present | infinite.any(axis=(1, 2), keepdims=True)] = 0
+        used = present.sum(axis=(1, 2))
+        for row in to_host(xp.flatnonzero(infinite.any(axis=(1, 2)))).tolist():
+            place = int(infinite[row].any(axis=0).argmax())
+            place = place if timebase.order is None else int(timebase.order[place])
+            failures[row] = f"sample {place} is infinite; write NaN for a sample that is missing"
+    counts = to_host(used) // samples.shape[1]
+    for row in np.flatnonzero(counts < fewest).tolist():
+        failures.setdefault(row, f"only {counts[row]} of its samples are numbers, and {fewest} are needed")
+    peak = abs(samples.view(xp.float64)).max(axis=(1, 2))
+    rows = np.flatnonzero((to_host(peak) > 0) & (counts >= fewest))
+    if len(rows) < len(samples):
+        kept = xp.asarray(rows)
+        samples, peak, used = samples[kept], peak[kept], used[kept]
+        present = None if present is None else present[kept]
+    step = quantum(samples)
+    # In two steps, since the squares of very large or small samples are out of range.
+    parts = samples.view(xp.float64)
+    parts /= peak[:, None, None]
+    rms = xp.sqrt((parts * parts).sum(axis=(1, 2)) / used)
+    parts /= rms[:, None, None]
+    times = None if timebase.times is None else xp.asarray(timebase.times)
+    batch = Batch(samples, timebase.grid, _mask(present), times)
+    return Scaled(batch, rows, peak * rms, step / peak / rms, failures)
+
+
+def _mask(present: Array | None) -> Array | None:
+    """None without gaps, (B, N) where snapshots share theirs, and (B, L, N) where they do not."""
+    if present is None or bool(present.all()):
+        return None
+    return present[:, 0] if bool((present == present[:, :1]).all()) else present

@@ -1,0 +1,114 @@
+"""Between the user's times and frequencies, and the samples and bins that the numerical code counts in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import ceil, sqrt
+
+import numpy as np
+
+from sbl_cli.batch import Grid
+from sbl_cli.errors import InputError, UsageError
+from sbl_cli.limits import memory_shortage
+from sbl_cli.settings import Settings
+from sbl_cli.signals import Signals
+
+MOST_DEFAULT_BINS = 1 << 17
+"""Bins in the default band of uneven times."""
+
+_BYTES_PER_UNEVEN_POINT = 160
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timebase:
+    """The sampling of a chunk.
+
+    rate: samples, on average, per unit of the user's time. centre: the frequency at bin 0.
+    order: sorts the samples by time. times: after that, from 0 to N − 1. Both are None for even sampling.
+    span: the bins searched. reference: the time to which phases refer, in samples.
+    band: where lines are reported at uneven times, in the user's terms.
+    """
+
+    length: int
+    real: bool
+    rate: float
+    centre: float
+    grid: Grid
+    span: float
+    reference: float = 0.0
+    order: np.ndarray | None = None
+    times: np.ndarray | None = None
+    band: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, signals: Signals, settings: Settings) -> Timebase:
+        n, real, rate = signals.samples.shape[-1], signals.samples.dtype.kind == "f", signals.sample_rate
+        if signals.times is not None:
+            return cls._uneven(signals, settings, signals.times, real)
+        size, span = n * settings.oversample, n / 2 if real else n
+        if settings.band is not None:
+            span = min(span, max((settings.band[1] - settings.band[0]) / rate * n, 1))
+        return cls(
+            length=n,
+            real=real,
+            rate=rate,
+            centre=signals.centre_frequency,
+            grid=Grid(0.0, 1 / size, size),
+            span=span,
+            reference=-signals.zoom.delay * rate if signals.zoom else 0.0,
+        )
+
+    @classmethod
+    def _uneven(cls, signals: Signals, settings: Settings, times: np.ndarray, real: bool) -> Timebase:
+        order = np.argsort(times, kind="stable")
+        elapsed = (times[order] - times[order[0]]).astype(float)
+        if not np.isfinite(elapsed[-1]) or len(np.unique(elapsed)) < 3:
+            raise InputError("the times must be finite, and at least 3 of them must differ")
+        n, centre = len(elapsed), signals.centre_frequency
+        rate = (n - 1) / elapsed[-1]
+        if settings.band is None:
+            high = min(default_top(elapsed), MOST_DEFAULT_BINS * rate / n / (1 if real else 2))
+            low = 0.0 if real else -high
+        else:
+            low, high = (edge - centre for edge in settings.band)
+            if real and high <= 0:
+                raise UsageError("a real signal has no negative frequencies; choose a --band above 0")
+            low = max(low, 0.0) if real else low
+        bins = (high - low) / rate * n
+        size = max(ceil(bins * settings.oversample), 2 * settings.oversample + 2)
+        if shortage := memory_shortage(size * _BYTES_PER_UNEVEN_POINT):
+            raise InputError(
+                f"this band has {size:,} grid points, which {shortage}; narrow --band or lower --oversample"
+            )
+        return cls(
+            length=n,
+            real=real,
+            rate=rate,
+            centre=centre,
+            grid=Grid(low / rate, 1 / (n * settings.oversample), size),
+            # False alarms go by the spread of the times, which is more than their range says if they hug its ends.
+            span=max(bins * sqrt(12) * float(elapsed.std()) * rate / n, 1),
+            order=order,
+            times=elapsed * rate,
+            band=(centre + low, centre + high) if settings.band else None,
+        )
+
+    @property
+    def bin_width(self) -> float:
+        return self.rate / self.length
+
+    def ascending(self) -> tuple[np.ndarray, np.ndarray | slice]:
+        """The user's grid of frequencies, and where its points are in the solver's."""
+        size = self.grid.size
+        if self.times is not None:
+            return self.centre + (self.grid.start + self.grid.step * np.arange(size)) * self.rate, slice(None)
+        if self.real:
+            return self.centre + np.arange(size // 2 + 1) / size * self.rate, slice(size // 2 + 1)
+        index = np.arange(size) - size // 2
+        return self.centre + index / size * self.rate, index % size
+
+
+def default_top(elapsed: np.ndarray) -> float:
+    """Half the reciprocal of a short step, the tenth percentile: the Nyquist frequency, if the times lie on a grid."""
+    steps = np.diff(elapsed)
+    return 0.5 / float(np.quantile(steps[steps > 0], 0.1, method="lower"))
