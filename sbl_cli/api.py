@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -92,14 +92,13 @@ def estimate(
     engine = Engine(request, placement, note=lambda note: warnings.warn(note, RuntimeWarning, stacklevel=4))
 
     parts = []
-    with _recording(signal, selection, times) as recording:
+    with engine, _recording(signal, selection, times) as recording:
         plan = Plan(recording, request)
-        with closing(engine.run(Piece(None, plan, *chunk) for chunk in plan.chunks(engine.chunk_weight))) as answers:
-            for _, answer in answers:
-                if isinstance(answer, SblError):
-                    raise answer
-                assert answer
-                parts.append(answer)
+        for _, answer in engine.run(Piece(None, plan, *chunk) for chunk in plan.chunks(engine.chunk_weight)):
+            if isinstance(answer, SblError):
+                raise answer
+            assert answer
+            parts.append(answer)
     result = join(parts)
     if len(result.failures) == result.count:
         raise no_signal_error(recording.source, result.count, result.failures[0])

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import h5py
+import numpy as np
 import pytest
 
 
@@ -45,3 +47,31 @@ def sbl(tmp_path):
     for process in command.started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def tones(tmp_path):
+    """`tones(name, count)` saves noisy signals that have lines at -0.2 (amplitude 0.5) and 0.1 (amplitude 1)."""
+
+    def save(name="x.npy", count=1, samples=64, seed=0):
+        turns = 2j * np.pi * np.arange(samples)
+        noise = np.random.default_rng(seed).normal(scale=0.05, size=(count, 2 * samples)).view(complex)
+        signals = np.exp(0.1 * turns) + 0.5 * np.exp(-0.2 * turns) + noise
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, signals[0] if count == 1 else signals)
+        return signals
+
+    return save
+
+
+@pytest.fixture
+def assert_same_result(tmp_path):
+    """Two result files hold the same arrays, to the last bit."""
+
+    def arrays(name):
+        with h5py.File(tmp_path / name) as file:
+            names = []
+            file.visit(names.append)
+            return {key: file[key][()] for key in names if isinstance(file[key], h5py.Dataset)}
+
+    return lambda one, other: np.testing.assert_equal(arrays(one), arrays(other))

@@ -1,5 +1,6 @@
 """The `sbl` command. Each subcommand imports its work when it runs, so that help and completion stay quick."""
 
+import gc
 import io
 import os
 import signal
@@ -9,6 +10,7 @@ from typing import Annotated
 import typer
 
 from sbl_cli.commands.estimate import estimate
+from sbl_cli.commands.info import info
 from sbl_cli.commands.plot import plot
 from sbl_cli.commands.simulate import simulate
 from sbl_cli.commands.terminal import complain
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (estimate, simulate, plot):
+for command in (estimate, simulate, plot, info):
     app.command()(command)
 
 
@@ -46,6 +48,7 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # the default collects a hundred times while the libraries load, and finds nothing
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that no draft is left behind
     try:
         app(prog_name="sbl")
@@ -60,3 +63,5 @@ def main() -> None:
             # Files are closed by now. A usual exit could wait on a full pipe, or on a thread that is still computing.
             os._exit(end.code)
         raise
+    finally:
+        gc.freeze()  # spares the interpreter a last walk over every module's objects

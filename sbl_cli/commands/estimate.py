@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from sbl_cli.commands import options
 from sbl_cli.commands.terminal import say
 from sbl_cli.errors import UsageError
-from sbl_cli.runs.cores import allowed_cores, cap_unloaded_libraries
+from sbl_cli.runs.cores import cap_unloaded_libraries
 from sbl_cli.runs.request import Request, place
 from sbl_cli.settings import Part, Settings
 
@@ -82,7 +82,11 @@ def estimate(
     )
     part = Part(start=start, samples=samples, frame=frame, hop=hop)
     placement = place(device=device, gpu=gpu, jobs=jobs, scheduler=scheduler)
-    cap_unloaded_libraries(min(jobs or allowed_cores(), allowed_cores()))
+    if scheduler is not None:
+        import logging
+
+        logging.disable()  # Dask logs, with tracebacks, the failures that this command explains itself
+    cap_unloaded_libraries(placement.cores)
 
     from sbl_cli.commands.report import Report
     from sbl_cli.readers.recording import Selection

@@ -2,91 +2,114 @@
 
 The HDF5 library does not survive a kill or a full disk while it holds a file open. Here it never touches the disk:
 it only decides where each contiguous array lies and produces the few kilobytes of metadata around them. The same
-datasets added in the same order lie at the same places, which is what lets an interrupted file be continued.
+slots in the same order lie at the same places, whatever follows them, so an interrupted file can be continued.
 
-The low-level h5py calls are five times as fast as the high-level ones, which counts when there are many small files.
+The low-level h5py calls are several times as fast as the high-level ones, which counts when there are many small files.
 """
 
 from __future__ import annotations
 
 import io
 import os
-from collections.abc import Mapping
-from functools import cache
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
-from h5py import h5a, h5d, h5ds, h5g, h5p, h5s, h5t
+from h5py import h5a, h5d, h5ds, h5g, h5o, h5p, h5s, h5t
 
 # netCDF's name for a dimension scale that has no values of its own.
 _BARE_DIMENSION = b"This is a netCDF dimension but not a netCDF variable."
 
 
+class Slot(NamedTuple):
+    """Room for an array. One that is named after its only dimension is that dimension's scale."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    dimensions: tuple[str, ...] = ()
+
+
+class Attribute(NamedTuple):
+    """Of an array or a group ("/" for the file). One whose value is None is left out."""
+
+    owner: str
+    name: str
+    value: Any
+
+
+@dataclass(frozen=True)
 class Layout:
-    """Add arrays and attributes, `write` each array's values, and end with `finish`."""
+    slots: Mapping[str, Slot]
+    offsets: Mapping[str, int]
+    _metadata: _Patches
 
-    def __init__(self) -> None:
-        self.offsets: dict[str, int] = {}
-        self._metadata = _Patches()
-        self._file = h5py.File(self._metadata, "w")
-        self._datasets: dict[str, h5d.DatasetID] = {}
-        self._groups = {""}
-        self._scales: dict[str, h5d.DatasetID] = {}
-        self._dimensions: dict[str, tuple[str, ...]] = {}
+    def write(self, file: BinaryIO, name: str, rows: np.ndarray, first: int = 0) -> tuple[int, np.ndarray]:
+        """Write an array's rows from `first` on. Returns where, and what as."""
+        values = np.ascontiguousarray(rows, self.slots[name].dtype)
+        offset = self.offsets[name] + first * values[:1].nbytes
+        file.seek(offset)
+        file.write(values.reshape(-1).view(np.uint8).data)
+        return offset, values
 
-    def add(self, name: str, shape: tuple[int, ...], dtype: np.dtype, dimensions: tuple[str, ...] = ()) -> None:
-        """Reserve an array. One that is named after its only dimension is that dimension's scale."""
-        dataset = self._datasets[name] = self._create(name, shape, dtype, _reserving())
-        self.offsets[name] = dataset.get_offset() or 0
-        if dimensions == (name,):
-            h5ds.set_scale(dataset, name.encode())
-            self._scales[name] = dataset
-        else:
-            self._dimensions[name] = dimensions
-
-    def label(self, name: str, attributes: Mapping[str, Any]) -> None:
-        """Set the attributes, other than None, of an array or a group ("/" for the file)."""
-        owner = self._datasets.get(name) or h5g.open(self._file.id, name.encode())
-        for key, value in attributes.items():
-            if value is None:
-                continue
-            if isinstance(value, str):
-                array = np.array(value.encode(errors="backslashreplace"), dtype=h5py.string_dtype())
-            else:
-                array = np.asarray(value)
-            h5a.create(owner, key.encode(), _type(array.dtype), _space(array.shape)).write(array)
-
-    def finish(self, file: BinaryIO) -> None:
+    def finish(self, file: BinaryIO, attributes: Iterable[Attribute]) -> None:
         """Write the metadata. Until then the file is not HDF5 at all, so that a part never passes for the whole."""
-        for name, dimensions in self._dimensions.items():
-            dataset = self._datasets[name]
-            for axis, dimension in enumerate(dimensions):
-                if dimension not in self._scales:
-                    self._scales[dimension] = self._create(dimension, (dataset.shape[axis],), np.dtype("f4"), None)
-                    h5ds.set_scale(self._scales[dimension], _BARE_DIMENSION)
-                h5ds.attach_scale(dataset, self._scales[dimension], axis)
-        self.close()
-        for offset, data in self._metadata.patches:
+        metadata = _Patches(self._metadata)
+        with h5py.File(metadata, "r+") as root:
+            _label(root, attributes)
+        for offset, data in metadata.patches:
             file.seek(offset)
             file.write(data)
-        file.truncate(self._metadata.size)
+        file.truncate(metadata.size)
         file.flush()
 
-    def close(self) -> None:
-        self._file.close()
 
-    def _create(self, name: str, shape: tuple[int, ...], dtype: np.dtype, plist: Any) -> h5d.DatasetID:
-        group = name.rpartition("/")[0]
-        if group not in self._groups:
-            h5g.create(self._file.id, group.encode())
-            self._groups.add(group)
-        return h5d.create(self._file.id, name.encode(), _type(dtype), _space(shape), dcpl=plist)
+@lru_cache(maxsize=256)
+def lay_out(slots: tuple[Slot, ...], attributes: tuple[Attribute, ...] = ()) -> Layout:
+    """Many small results differ only in their numbers, so give the attributes that they do not share to `finish`."""
+    metadata = _Patches()
+    with h5py.File(metadata, "w") as root:
+        groups = {""}
+        datasets = {}
+        for slot in slots:
+            if (group := slot.name.rpartition("/")[0]) not in groups:
+                h5g.create(root.id, group.encode())
+                groups.add(group)
+            datasets[slot.name] = _create(root, slot, _reserving())
+        offsets = {name: dataset.get_offset() or 0 for name, dataset in datasets.items()}
+        _attach_scales(root, slots, datasets)
+        _label(root, attributes)
+    return Layout({slot.name: slot for slot in slots}, offsets, metadata)
 
 
-def write(file: BinaryIO, offset: int, values: np.ndarray) -> None:
-    file.seek(offset)
-    file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+def _create(root: h5py.File, slot: Slot, plist: h5p.PropDCID | None = None) -> h5d.DatasetID:
+    return h5d.create(root.id, slot.name.encode(), _type(slot.dtype), h5s.create_simple(slot.shape), dcpl=plist)
+
+
+def _attach_scales(root: h5py.File, slots: Iterable[Slot], datasets: Mapping[str, h5d.DatasetID]) -> None:
+    scales = {}
+    for slot in slots:
+        for axis, name in enumerate(slot.dimensions):
+            if name not in scales:
+                scales[name] = datasets.get(name) or _create(root, Slot(name, (slot.shape[axis],), np.dtype("f4")))
+                h5ds.set_scale(scales[name], name.encode() if name in datasets else _BARE_DIMENSION)
+            if name != slot.name:
+                h5ds.attach_scale(datasets[slot.name], scales[name], axis)
+
+
+def _label(root: h5py.File, attributes: Iterable[Attribute]) -> None:
+    for owner, name, value in attributes:
+        if value is None:
+            continue
+        if isinstance(value, str):
+            array = np.array(value.encode(errors="backslashreplace"), dtype=h5py.string_dtype())
+        else:
+            array = np.asarray(value)
+        place = h5o.open(root.id, owner.encode())
+        h5a.create(place, name.encode(), _type(array.dtype), h5s.create_simple(array.shape)).write(array)
 
 
 @cache
@@ -103,16 +126,13 @@ def _type(dtype: np.dtype) -> h5t.TypeID:
     return h5t.py_create(dtype, logical=True)
 
 
-def _space(shape: tuple[int, ...]) -> h5s.SpaceID:
-    return h5s.create_simple(shape)
-
-
 class _Patches(io.RawIOBase):
     """A file of any size that keeps only the bytes written to it, and reads as zeros elsewhere."""
 
-    def __init__(self) -> None:
-        self.patches: list[tuple[int, bytes]] = []
-        self.size = self._position = 0
+    def __init__(self, original: _Patches | None = None) -> None:
+        self.patches: list[tuple[int, bytes]] = original.patches.copy() if original else []
+        self.size: int = original.size if original else 0
+        self._position = 0
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self.size)[whence]
@@ -128,8 +148,8 @@ class _Patches(io.RawIOBase):
         start, stop = self._position, self._position + len(buffer)
         content = bytearray(len(buffer))
         for offset, data in self.patches:
-            low, high = max(start, offset), min(stop, offset + len(data))
-            if low < high:
+            if offset < stop and start < offset + len(data):
+                low, high = max(start, offset), min(stop, offset + len(data))
                 content[low - start : high - start] = data[low - offset : high - offset]
         memoryview(buffer).cast("B")[:] = content
         self._position = stop

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,14 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     return result
 
 
-def result_attributes(path: Path) -> dict[str, Any] | None:
-    """The attributes of a file that carries the tag of `sbl estimate`, or None."""
+def result_attributes(path: Path, names: Iterable[str] | None = None) -> dict[str, Any] | None:
+    """Those attributes, or all, of a file that carries the tag of `sbl estimate`, or None."""
     try:
         with h5py.File(path, locking=False) as file:
-            tagged = str(file.attrs.get("program")) == schema.PROGRAM and "format_version" in file.attrs
-            return dict(file.attrs) if tagged else None
+            attributes = file.attrs
+            if str(attributes.get("program")) != schema.PROGRAM or "format_version" not in attributes:
+                return None
+            return {name: attributes.get(name) for name in names or attributes}
     except (OSError, KeyError, TypeError, ValueError, RuntimeError):
         return None
 

@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 
 from sbl_cli.errors import UsageError
-from sbl_cli.results import hdf5
 from sbl_cli.results.files import Target
+from sbl_cli.results.hdf5 import Attribute, Slot, lay_out
 from sbl_cli.simulation import Simulation
 from sbl_cli.version import __version__
 
@@ -33,15 +33,14 @@ def save_simulation(simulation: Simulation, target: Target) -> None:
         truth = simulation.truth
         arrays = {"signal": simulation.signal}
         arrays |= {f"truth/{name}": getattr(truth, name) for name in ("frequency", "amplitude", "phase")}
-        layout = hdf5.Layout()
+        layout = lay_out(tuple(Slot(name, values.shape, values.dtype) for name, values in arrays.items()))
         for name, values in arrays.items():
-            layout.add(name, values.shape, values.dtype)
-        layout.label("/", {"program": PROGRAM, "version": __version__, "seed": simulation.seed, "snr": simulation.snr})
-        layout.label("signal", {"sample_rate": simulation.sample_rate})
-        layout.label("truth", {"noise_variance": truth.noise_variance})
-        layout.finish(file)
-        for name, values in arrays.items():
-            hdf5.write(file, layout.offsets[name], values)
+            layout.write(file, name, values)
+        about = {"program": PROGRAM, "version": __version__, "seed": simulation.seed, "snr": simulation.snr}
+        attributes = [Attribute("/", *item) for item in about.items()]
+        attributes.append(Attribute("signal", "sample_rate", simulation.sample_rate))
+        attributes.append(Attribute("truth", "noise_variance", truth.noise_variance))
+        layout.finish(file, attributes)
 
 
 def _objection(path: Path) -> str | None:

@@ -7,12 +7,23 @@ from typing import BinaryIO
 
 import numpy as np
 
-from sbl_cli.results import hdf5, schema
+from sbl_cli.results import schema
+from sbl_cli.results.hdf5 import Attribute, Layout, Slot, lay_out
 from sbl_cli.results.result import Result
 from sbl_cli.results.rows import devices
 
 Placed = list[tuple[int, np.ndarray]]
 """Arrays, each with the offset in the file that it was written at."""
+
+_OWN_ATTRIBUTES = ("source", "fingerprint")
+
+
+def write_result(file: BinaryIO, result: Result, fingerprint: str) -> None:
+    arrays = schema.shared_arrays(result) | _signal_arrays(0, result)
+    arrays |= schema.failure_arrays(result.failures) | schema.line_arrays(result)
+    layout, own = _final_layout(_slots(arrays), result, {"fingerprint": fingerprint})
+    _write(file, layout, arrays)
+    layout.finish(file, own)
 
 
 class ResultWriter:
@@ -23,15 +34,15 @@ class ResultWriter:
     """
 
     def __init__(self, file: BinaryIO, count: int, sample: Result) -> None:
-        self._file, self._sample = file, sample
-        self._layout = hdf5.Layout()
-        self._types: dict[str, np.dtype] = {}
-        self._add_whole(schema.shared_arrays(sample))
-        self._reserve(count, self._signal_arrays(0, sample))
+        self._file = file
+        shared = schema.shared_arrays(sample)
+        self._slots = _slots(shared) + _slots(_signal_arrays(0, sample), count)
+        self._layout = lay_out(self._slots)
         self.offsets = list(self._layout.offsets.values())
+        _write(file, self._layout, shared)
 
     def write(self, first: int, part: Result) -> Placed:
-        return self._write(first, self._signal_arrays(first, part))
+        return _write(self._file, self._layout, _signal_arrays(first, part), first)
 
     def finish(self, parts: Callable[[], Iterable[Result]], fingerprint: str) -> None:
         """`parts()` goes through every part again, in order; their spectra are not needed."""
@@ -42,45 +53,41 @@ class ResultWriter:
             failures |= {first + row: reason for row, reason in part.failures.items()}
             used.add(part.device)
             first, lines = first + part.count, lines + len(part.lines["index"])
-        self._add_whole(schema.failure_arrays(failures))
-        self._reserve(lines, schema.line_arrays(self._sample))
+        failed = schema.failure_arrays(failures)
+        slots = self._slots + _slots(failed) + _slots(schema.line_arrays(part), lines)
+        layout, own = _final_layout(slots, part, {"device": devices(used), "fingerprint": fingerprint})
+        assert self._layout.offsets.items() <= layout.offsets.items()
 
+        _write(self._file, layout, failed)
         first = lines = 0
         for part in parts():
-            self._write(lines, schema.line_arrays(part) | {"lines/index": part.lines["index"] + first})
+            _write(self._file, layout, schema.line_arrays(part) | {"lines/index": part.lines["index"] + first}, lines)
             first, lines = first + part.count, lines + len(part.lines["index"])
+        layout.finish(self._file, own)
 
-        header = self._sample.header
-        self._layout.label("/", schema.attributes(self._sample) | {"device": devices(used), "fingerprint": fingerprint})
-        units = dict.fromkeys(("spectrum", "lines/amplitude"), header.amplitude_unit)
-        if header.dictionary is None:
-            units |= dict.fromkeys(("frequency", "lines/frequency"), header.frequency_unit)
-        for name in units.keys() & self._types.keys():
-            self._layout.label(name, {"units": units[name]})
-        self._layout.finish(self._file)
 
-    def close(self) -> None:
-        self._layout.close()
+def _signal_arrays(first: int, part: Result) -> dict[str, np.ndarray]:
+    return {"signal": np.arange(first, first + part.count)} | schema.signal_arrays(part)
 
-    @staticmethod
-    def _signal_arrays(first: int, part: Result) -> dict[str, np.ndarray]:
-        return {"signal": np.arange(first, first + part.count)} | schema.signal_arrays(part)
 
-    def _add_whole(self, arrays: dict[str, np.ndarray]) -> None:
-        for name, array in arrays.items():
-            self._reserve(len(array), {name: array})
-        self._write(0, arrays)
+def _slots(arrays: dict[str, np.ndarray], rows: int | None = None) -> tuple[Slot, ...]:
+    return tuple(
+        Slot(name, (len(array) if rows is None else rows, *array.shape[1:]), array.dtype, schema.dimensions(name))
+        for name, array in arrays.items()
+    )
 
-    def _reserve(self, rows: int, arrays: dict[str, np.ndarray]) -> None:
-        for name, array in arrays.items():
-            self._layout.add(name, (rows, *array.shape[1:]), array.dtype, schema.dimensions(name))
-            self._types[name] = array.dtype
 
-    def _write(self, first: int, arrays: dict[str, np.ndarray]) -> Placed:
-        placed = []
-        for name, array in arrays.items():
-            if array.size:
-                values = np.ascontiguousarray(array, self._types[name])
-                placed.append((self._layout.offsets[name] + first * values[:1].nbytes, values))
-                hdf5.write(self._file, *placed[-1])
-        return placed
+def _final_layout(slots: tuple[Slot, ...], sample: Result, more: dict[str, str]) -> tuple[Layout, list[Attribute]]:
+    """The layout, which other results may share, and the attributes that are left for this one alone."""
+    header, flat = sample.header, schema.attributes(sample) | more
+    own = [Attribute("/", name, flat.pop(name)) for name in _OWN_ATTRIBUTES]
+    units = dict.fromkeys(("spectrum", "lines/amplitude"), header.amplitude_unit)
+    if header.dictionary is None:
+        units |= dict.fromkeys(("frequency", "lines/frequency"), header.frequency_unit)
+    shared = [Attribute("/", *item) for item in flat.items()]
+    shared += [Attribute(slot.name, "units", units[slot.name]) for slot in slots if slot.name in units]
+    return lay_out(slots, tuple(shared)), own
+
+
+def _write(file: BinaryIO, layout: Layout, arrays: dict[str, np.ndarray], first: int = 0) -> Placed:
+    return [layout.write(file, name, array, first) for name, array in arrays.items() if array.size]

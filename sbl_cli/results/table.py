@@ -84,7 +84,7 @@ def _measures(result: Result) -> dict[str, list[str]]:
     else:
         columns = {f"frequency ({header.frequency_unit})": measured("frequency")}
         speed = abs(lines["frequency"])
-        if np.median(speed) < 0.1 or time not in ("s", "sample"):
+        if np.mean(speed < 0.1) > 0.5 or time not in ("s", "sample"):
             with np.errstate(all="ignore"):
                 periods = _with_errors(1 / speed, lines["frequency_std"] / speed**2, speed > lines["frequency_std"])
             columns[f"period ({time})"] = periods

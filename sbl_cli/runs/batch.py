@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from sbl_cli.errors import SblError
-from sbl_cli.readers import open_recording
+from sbl_cli.readers import Recording, open_recording
 from sbl_cli.results.result import Result
 from sbl_cli.results.text import counted
 from sbl_cli.runs.destination import Destination
@@ -17,6 +18,7 @@ from sbl_cli.runs.engine import Engine, Piece
 from sbl_cli.runs.fingerprint import digest, fingerprint
 from sbl_cli.runs.job import Job
 from sbl_cli.runs.plan import Plan
+from sbl_cli.runs.preload import preload
 from sbl_cli.runs.request import Placement, Request
 
 
@@ -58,19 +60,23 @@ class Batch:
         engine = Engine(
             self._request, self._placement, note=observer.note, recordings=len(sources), on_iteration=observer.iteration
         )
-        pieces = (piece for source in sources for piece in self._pieces(_Input(source), engine.chunk_weight))
         try:
-            with closing(pieces), closing(engine.run(pieces)) as outcomes:
-                for piece, outcome in outcomes:
+            with engine, closing(self._all_pieces(sources, engine)) as pieces:
+                for piece, outcome in engine.run(pieces):
                     self._receive(piece, outcome)
         finally:
             for job in list(self._open):
                 self._close(job)
 
-    def _pieces(self, item: _Input, chunk_weight: int) -> Iterator[Piece[_Input]]:
+    def _all_pieces(self, sources: Sequence[str], engine: Engine) -> Generator[Piece[_Input], None, None]:
+        preloaded = engine.spread(partial(preload, self._request.selection), sources)
+        for source, recording in zip(sources, preloaded, strict=True):
+            yield from self._pieces(_Input(source), recording, engine.chunk_weight)
+
+    def _pieces(self, item: _Input, loaded: Recording | None, chunk_weight: int) -> Iterator[Piece[_Input]]:
         """Runs ahead of `_receive`. A piece with neither a chunk nor an error stands for the work that was saved."""
         try:
-            with open_recording(item.source, self._request.selection) as recording:
+            with nullcontext(loaded) if loaded else open_recording(item.source, self._request.selection) as recording:
                 plan = Plan(recording, self._request)
                 job = item.job = Job(
                     item.source,

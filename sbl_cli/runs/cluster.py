@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -28,14 +27,9 @@ class Cluster:
         self._address, self._fallback, self._note = address, fallback, note
         self._lost_worker = distributed.KilledWorker
         self._noted: set[str] = set()
-        # Dask would log, with tracebacks, the failures that are explained below.
-        self._log = logging.getLogger("distributed")
-        self._log_level = self._log.level
-        self._log.setLevel(logging.CRITICAL + 1)
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            self._log.setLevel(self._log_level)
             if isinstance(error, OSError):
                 raise SblError(f"no Dask scheduler answers at {address}; check the address, and that it runs") from None
             raise UsageError(f"--scheduler {address}: {error}; give an address such as tcp://host:8786") from None
@@ -57,7 +51,6 @@ class Cluster:
 
     def close(self) -> None:
         self._client.close()
-        self._log.setLevel(self._log_level)
 
     def _collect(self, future: Any) -> list[Outcome]:
         with self._explained():
@@ -96,4 +89,4 @@ def _work(task: Task, fallback: bool, version: str) -> tuple[list[Outcome], str 
         raise SblError(f"a Dask worker has sbl-cli {__version__}, not {version}; install the same version everywhere")
     device, note = resolve(task.device, fallback=fallback)
     capped_loaded_libraries(1)  # for good: the worker's other threads are running tasks too
-    return replace(task, device=device).run(), note
+    return replace(task, device=device)(), note

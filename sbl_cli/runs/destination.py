@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from sbl_cli.errors import UsageError
@@ -91,8 +91,17 @@ _NOT_OURS = "exists, and is not a result of sbl estimate"
 
 def stored_fingerprint(path: Path) -> Fingerprint | None:
     """None unless the path holds a result."""
-    attributes = result_attributes(path) if os.path.isfile(path) else None
-    return None if attributes is None else parsed(attributes.get("fingerprint"))
+    if not os.path.isfile(path):
+        return None
+    found = path.stat()
+    return _read_fingerprint(path, (found.st_dev, found.st_ino, found.st_ctime_ns))
+
+
+@lru_cache(maxsize=4096)
+def _read_fingerprint(path: Path, version: tuple[int, int, int]) -> Fingerprint | None:
+    """A target is checked before the work and again as it is replaced; an unchanged file is opened only once."""
+    attributes = result_attributes(path, ["fingerprint"])
+    return None if attributes is None else parsed(attributes["fingerprint"])
 
 
 def _unless_result(path: Path) -> str | None:

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Generic, Protocol, TypeVar
+from functools import partial
+from itertools import chain, islice, repeat
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from sbl_cli.devices.select import resolve
 from sbl_cli.errors import SblError
 from sbl_cli.limits import BYTES_PER_GRID_POINT, available_memory
 from sbl_cli.results.result import Result
-from sbl_cli.runs.cores import allowed_cores, capped_loaded_libraries
+from sbl_cli.runs.cores import capped_loaded_libraries
 from sbl_cli.runs.plan import Plan
 from sbl_cli.runs.request import Placement, Request
 from sbl_cli.runs.task import Outcome, Task
 from sbl_cli.signals import Signals
 
+if TYPE_CHECKING:
+    from sbl_cli.runs.pool import Pool
+
 Label = TypeVar("Label")
+Reply = TypeVar("Reply")
 
 # Chunk sizes, in samples. They do not depend on the number of jobs, so that neither does any rounding.
 _CPU_CHUNK = 2**17
@@ -26,6 +32,7 @@ _GPU_CHUNK = 2**23
 _GPU_CHUNK_WITH_SPECTRUM = 2**20  # a spectrum is 24 times the size of its signal
 
 _MOST_PIECES = 256
+_FILES_PER_TASK = 32
 
 
 @dataclass(frozen=True)
@@ -43,21 +50,14 @@ class Piece(Generic[Label]):
         return len(self.signals.samples) * self.plan.weight if self.plan and self.signals else 0
 
 
-Answers = Generator[tuple[Piece[Label], Result | SblError | None], None, None]
-
-
-class Workers(Protocol):
-    def in_flight(self) -> int:
-        """How many tasks keep them busy."""
-
-    def submit(self, task: Task) -> Callable[[], list[Outcome]]:
-        """Start a task, and return what waits for its outcomes."""
-
-    def close(self) -> None: ...
+Answers = Iterator[tuple[Piece[Label], Result | SblError | None]]
 
 
 class Engine:
-    """Runs one request where the placement says. `recordings` is how many there will be, to judge the workload."""
+    """Runs one request where the placement says, on workers that end with its context.
+
+    recordings: how many there will be, to judge the workload.
+    """
 
     def __init__(
         self,
@@ -70,7 +70,9 @@ class Engine:
     ) -> None:
         self._request, self._placement, self._recordings = request, placement, recordings
         self._note, self._on_iteration = note, on_iteration
-        self._device = placement.device
+        self._device, self._jobs = placement.device, placement.cores
+        self._pool: Pool | None = None
+        self._cleanup = ExitStack()
         if placement.scheduler is None:  # on a cluster, each worker finds its own
             self._device, why = resolve(placement.device, fallback=placement.fallback)
             if why:
@@ -82,44 +84,67 @@ class Engine:
         else:
             self.chunk_weight = _GPU_CHUNK
 
+    def __enter__(self) -> Engine:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def spread(self, work: Callable[[Sequence[str]], list[Reply]], sources: Sequence[str]) -> Iterator[Reply | None]:
+        """What `work` gives for each source, if they are so many that the workers should share them; else None."""
+        if len(sources) < 2 * _FILES_PER_TASK or self._jobs == 1 or self._device != "cpu" or self._placement.scheduler:
+            return repeat(None, len(sources))
+        pool = self._start_pool(min(self._jobs, len(sources)))
+        groups = (sources[first : first + _FILES_PER_TASK] for first in range(0, len(sources), _FILES_PER_TASK))
+        started = ((None, pool.submit(partial(work, group))) for group in groups)
+        return (reply for _, replies in _awaited(started, pool.in_flight) for reply in replies)
+
     def run(self, pieces: Iterable[Piece[Label]]) -> Answers[Label]:
-        """Each piece with its result or error. Close the iterator to stop early."""
+        """Each piece with its result or error."""
         bundles = self._bundles(pieces)
         if (address := self._placement.scheduler) is not None:
             from sbl_cli.runs.cluster import Cluster
 
-            yield from self._spread(bundles, Cluster(address, fallback=self._placement.fallback, note=self._note), 1)
-            return
+            cluster = Cluster(address, fallback=self._placement.fallback, note=self._note)
+            self._cleanup.callback(cluster.close)
+            return self._through(bundles, cluster.submit, cluster.in_flight, threads=1)
 
-        jobs = min(self._placement.jobs or allowed_cores(), allowed_cores())
         ahead = deque(islice(bundles, 1))
-        if self._device == "cpu" and ahead:
-            ahead.extend(islice(bundles, min(jobs, _fitting_in_memory(ahead[0])) - 1))
-        workers = len(ahead)
-        bundles = chain((ahead.popleft() for _ in range(workers)), bundles)
-        if workers > 1:
-            from sbl_cli.runs.pool import Pool
+        room = _fitting_in_memory(ahead[0]) if ahead else 1
+        if self._device == "cpu" and not self._pool:
+            ahead.extend(islice(bundles, min(self._jobs, room) - 1))
+            if len(ahead) > 1:
+                self._start_pool(len(ahead))
+        bundles = chain((ahead.popleft() for _ in range(len(ahead))), bundles)
+        if not (pool := self._pool):
+            return self._here(bundles)
+        in_flight = pool.in_flight() if room >= pool.size else room
+        return self._through(bundles, pool.submit, lambda: in_flight, threads=self._jobs // pool.size)
 
-            yield from self._spread(bundles, Pool(workers, jobs // workers), jobs // workers)
-            return
+    def _start_pool(self, workers: int) -> Pool:
+        from sbl_cli.runs.pool import Pool
+
+        self._pool = Pool(workers, self._jobs // workers)
+        self._cleanup.callback(self._pool.close)
+        return self._pool
+
+    def _here(self, bundles: Iterator[list[Piece[Label]]]) -> Answers[Label]:
         for bundle in bundles:
-            with capped_loaded_libraries(jobs):
-                outcomes = self._task(bundle, jobs).run(self._on_iteration)
+            with capped_loaded_libraries(self._jobs):
+                outcomes = self._task(bundle, self._jobs)(self._on_iteration)
             yield from _paired(bundle, outcomes)
 
-    def _spread(self, bundles: Iterator[list[Piece[Label]]], workers: Workers, threads: int) -> Answers[Label]:
-        pending: deque[tuple[list[Piece[Label]], Callable[[], list[Outcome]]]] = deque()
-        try:
-            while True:
-                for bundle in islice(bundles, max(0, workers.in_flight() - len(pending))):
-                    pending.append((bundle, workers.submit(self._task(bundle, threads))))
-                if not pending:
-                    break
-                bundle, wait = pending.popleft()
-                yield from _paired(bundle, wait())
-                del wait  # it holds the spectra
-        finally:
-            workers.close()
+    def _through(
+        self,
+        bundles: Iterator[list[Piece[Label]]],
+        submit: Callable[[Task], Callable[[], list[Outcome]]],
+        in_flight: Callable[[], int],
+        *,
+        threads: int,
+    ) -> Answers[Label]:
+        started = ((bundle, submit(self._task(bundle, threads))) for bundle in bundles)
+        for bundle, outcomes in _awaited(started, in_flight):
+            yield from _paired(bundle, outcomes)
 
     def _bundles(self, pieces: Iterable[Piece[Label]]) -> Iterator[list[Piece[Label]]]:
         """Small pieces are gathered until they make a chunk's worth of work."""
@@ -144,6 +169,19 @@ class Engine:
             workload=self._recordings * sum(sizes) // max(1, len(sizes)),
             threads=threads,
         )
+
+
+def _awaited(
+    started: Iterator[tuple[Label, Callable[[], Reply]]], in_flight: Callable[[], int]
+) -> Iterator[tuple[Label, Reply]]:
+    """Taking an item from `started` starts its work, and calling the item's second half waits for it."""
+    pending: deque[tuple[Label, Callable[[], Reply]]] = deque()
+    while True:
+        pending.extend(islice(started, max(0, in_flight() - len(pending))))
+        if not pending:
+            return
+        label, wait = pending.popleft()
+        yield label, wait()
 
 
 def _paired(bundle: list[Piece[Label]], outcomes: list[Outcome]) -> Answers[Label]:

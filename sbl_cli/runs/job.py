@@ -14,7 +14,7 @@ from sbl_cli.results.files import OutputError, Target, explained
 from sbl_cli.results.load import load_result
 from sbl_cli.results.result import Result
 from sbl_cli.results.rows import join, take
-from sbl_cli.results.store import ResultWriter
+from sbl_cli.results.store import ResultWriter, write_result
 from sbl_cli.runs.destination import Destination, NameTaken, stored_fingerprint
 from sbl_cli.runs.fingerprint import Fingerprint, changes
 from sbl_cli.runs.journal import Busy, Journal, partial_folder
@@ -89,8 +89,6 @@ class Job:
             self._at_first_free_name(lambda: self._write_whole(whole))
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.close()
         if self._journal and not self._journal.done and self._journal.fingerprint in ({}, self._fingerprint):
             self._remove_journal()
         elif self._journal:
@@ -159,9 +157,8 @@ class Job:
             )
 
     def _write_whole(self, result: Result) -> None:
-        with self.target.writing() as file, closing(ResultWriter(file, result.count, result)) as writer:
-            writer.write(0, result)
-            writer.finish(lambda: [result], json.dumps(self._fingerprint))
+        with self.target.writing() as file:
+            write_result(file, result, json.dumps(self._fingerprint))
 
     def _add_to(self, journal: Journal, first: int, part: Result) -> None:
         writer = self._writer = self._writer or ResultWriter(journal.arrays, self.plan.count, part)

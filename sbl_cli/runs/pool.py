@@ -18,11 +18,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 from sbl_cli.errors import SblError
 from sbl_cli.runs.cores import cap_unloaded_libraries, capped_loaded_libraries
-from sbl_cli.runs.task import Outcome, Task
+
+Reply = TypeVar("Reply")
 
 _STOPS = {signal.SIGINT, signal.SIGTERM}
 _GONE = (OSError, EOFError, pickle.UnpicklingError)
@@ -32,6 +33,7 @@ class Pool:
     def __init__(self, workers: int, threads: int) -> None:
         # A fork starts in milliseconds with NumPy loaded, and does not run the caller's script again.
         context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self.size = workers
         self._workers = []
         self._idle: SimpleQueue[socket.socket] = SimpleQueue()
         self._waiters = ThreadPoolExecutor(workers)
@@ -49,10 +51,10 @@ class Pool:
 
     def in_flight(self) -> int:
         """More than the workers, so that none waits while the oldest chunk is finished and written."""
-        return len(self._workers) + max(2, len(self._workers) // 2)
+        return self.size + max(2, self.size // 2)
 
-    def submit(self, task: Task) -> Callable[[], list[Outcome]]:
-        return self._waiters.submit(self._run, task).result
+    def submit(self, work: Callable[[], Reply]) -> Callable[[], Reply]:
+        return self._waiters.submit(self._run, work).result
 
     def close(self) -> None:
         for process, _ in self._workers:
@@ -62,17 +64,17 @@ class Pool:
             process.join()
             channel.close()
 
-    def _run(self, task: Task) -> list[Outcome]:
+    def _run(self, work: Callable[[], Reply]) -> Reply:
         channel = self._idle.get()
         try:
-            _send(channel, task)
-            reply = _receive(channel)
+            _send(channel, work)
+            reply, fault = _receive(channel)
         except _GONE:
             raise SblError("a worker was killed, perhaps for lack of memory; lower --jobs and add --resume") from None
         finally:
             self._idle.put(channel)
-        if isinstance(reply, str):
-            raise RuntimeError(f"a worker failed:\n{reply}")
+        if fault:
+            raise RuntimeError(f"a worker failed:\n{fault}")
         return reply
 
 
@@ -88,11 +90,11 @@ def _serve(channel: socket.socket, threads: int) -> None:
             _send(channel, _reply(_receive(channel)))
 
 
-def _reply(task: Task) -> list[Outcome] | str:
+def _reply(work: Callable[[], Reply]) -> tuple[Reply | None, str | None]:
     try:
-        return task.run()
+        return work(), None
     except Exception:
-        return traceback.format_exc()
+        return None, traceback.format_exc()
 
 
 def _end_with_parent() -> None:

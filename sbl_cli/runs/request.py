@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sbl_cli.errors import UsageError
+from sbl_cli.runs.cores import allowed_cores
 from sbl_cli.settings import Part, Settings, require_whole
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ class Placement:
         if not re.fullmatch(r"cpu|cuda(:[0-9]{1,4})?", self.device):
             raise UsageError(f"--device must be cpu, cuda or cuda:K, not '{self.device}'")
         require_whole("--jobs", self.jobs, least=1)
+
+    @property
+    def cores(self) -> int:
+        return min(self.jobs or allowed_cores(), allowed_cores())
 
 
 def place(*, device: str | None, gpu: bool, jobs: int | None, scheduler: str | None) -> Placement:

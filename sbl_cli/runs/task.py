@@ -27,7 +27,7 @@ class Task:
     workload: int
     threads: int = 1
 
-    def run(self, on_iteration: Callable[[int], None] | None = None) -> list[Outcome]:
+    def __call__(self, on_iteration: Callable[[int], None] | None = None) -> list[Outcome]:
         """An outcome for each chunk. Chunks that are alike, as from many small files, are analysed as one batch."""
         groups = defaultdict(list)
         for number, chunk in enumerate(self.chunks):
