@@ -108,7 +108,7 @@ def _several(candidates: list[Variable]) -> str:
     return (
         f"holds {len(candidates)} columns that could be signals ({listing(v.column for v in candidates)}); "
         f"choose one with --column, {'take them as I and Q with --iq, ' * (len(candidates) == 2)}"
-        "or take each as a signal with --axis 0"
+        f"or take each as a signal with --axis 0{' (each row, with --axis 1)' * (len(candidates) >= MIN_SAMPLES)}"
     )
 
 
@@ -129,6 +129,7 @@ def _matches(variables: list[Variable], wanted: str) -> list[Variable]:
         yield _named(variables, wanted, lambda v: v.leaf)
         yield _named(variables, wanted, lambda v: names.split_unit(v.leaf)[0])
         yield _named(variables, wanted, lambda v: v.name.replace("/", "."))  # MATLAB's struct.field
+        yield [v for v in variables if wanted.strip("/") in v.aliases]
         yield [v for v in variables if wanted.strip("/").casefold() in map(str.casefold, v.aliases)]
 
     return next(filter(None, attempts()), [])

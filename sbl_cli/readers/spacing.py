@@ -29,7 +29,10 @@ def even_step(times: np.ndarray, positions: np.ndarray, jitter: float) -> float 
     worst = np.abs(residual).max()
     if worst > jitter * abs(step) and not _is_rounding(times, worst, abs(step)):
         return None
-    drift = min(2 * worst / np.ptp(positions), 1e-7 * abs(step))  # rounding errors need not average out
+    # The rounding of binary floats need not average out, and may date from a copy in single precision.
+    span = np.ptp(positions)
+    floats = np.spacing(np.abs(times).max()) if times.dtype.kind == "f" else 0
+    drift = max(min(2 * worst, 1e-7 * abs(step) * span), floats) / span
     return _simplest(step, float(3 * residual.std() / np.sqrt(leverage) + drift + 1e-15 * abs(step)))
 
 
@@ -56,7 +59,7 @@ def _resolution(times: np.ndarray) -> float:
         if place < 2 * own:
             break
         scaled = sample / decades * 10**digits
-        if _are_whole(sample / place, own / place) or _are_whole(scaled, own / place):
+        if _are_whole(sample / place, own / place) or _are_whole(scaled, 40 * precision * 10**digits):
             return float(place)
     return own
 

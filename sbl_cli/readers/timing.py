@@ -130,7 +130,7 @@ def _ticks(axis: Variable, values: np.ndarray, wanted: str | None) -> tuple[np.n
         wanted = "s"  # dates, in whatever small unit their writer picked
     if own and wanted:
         return values, known, units.SECONDS[own] / units.SECONDS[wanted], wanted
-    return values, known, 1.0, wanted or own or axis.unit or f"unit of {axis.label}"
+    return values, known, 1.0, wanted or own or axis.unit or f"unit of {'time' if axis.leaf.isdigit() else axis.leaf}"
 
 
 def _unit_in_name(name: str) -> str | None:

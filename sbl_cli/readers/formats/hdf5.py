@@ -63,7 +63,7 @@ class _Walk:
             if isinstance(link, h5py.SoftLink):  # its target is listed anyway, and its path may lead out of the file
                 target = link.path[1:] if link.path.startswith("/") else prefix + link.path
                 self.aliases.setdefault(target, []).append(name)
-            elif key not in ("#refs#", "#subsystem#"):
+            elif not as_text(key).startswith(("#refs#", "#subsystem#", "_i_")):  # MATLAB's and PyTables' own
                 try:
                     yield from self._node(follow(self.file, group, key), name, scopes)
                 except Unreadable as fault:
@@ -92,6 +92,7 @@ class _Walk:
         (label,) = self._node(follow(self.file, group, "type"), name, scopes)
         octave_type, value = as_text(label.whole()), follow(self.file, group, "value")
         variables = list(self._node(value, name, scopes))
+        self.aliases.setdefault(name, []).append(f"{name}/value")
         if isinstance(value, h5py.Group):
             yield from (v for v in variables if octave_type != "cell" or v.leaf != "dims")
         elif octave_type.endswith("range"):

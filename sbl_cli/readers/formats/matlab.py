@@ -16,12 +16,16 @@ import scipy.io
 from sbl_cli.readers.contents import MATLAB_NUMBERS, Contents, Variable
 from sbl_cli.readers.faults import Unreadable, require_memory
 from sbl_cli.readers.formats.file import File
+from sbl_cli.readers.formats.matlab_tags import check_tags
 from sbl_cli.readers.formats.memory import array_variables
 
 
 def read(file: File) -> Contents:
-    if file.stream.read(10) == b"MATLAB 7.3":
+    version, _ = scipy.io.matlab.matfile_version(file.stream)
+    if version == 2:  # v7.3, which gets here only if its HDF5 part is missing
         raise Unreadable.cut_short()
+    if version == 1:
+        check_tags(file.stream, file.size)
     lock = threading.Lock()
 
     @cache

@@ -21,7 +21,7 @@ def read(file: File) -> Contents:
 
 
 def _variable(block: str) -> Variable:
-    name, _, rest = block.partition("\n")
+    name, _, rest = re.sub(r" +$", "", block, flags=re.MULTILINE).partition("\n")
     header = dict(re.findall(r"^# (\w+): (.*)", rest, flags=re.MULTILINE))
     kind = header["type"]
     if "struct" in kind or "cell" in kind:

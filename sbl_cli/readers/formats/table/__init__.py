@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 
 import numpy as np
 
 from sbl_cli.readers import names
 from sbl_cli.readers.contents import MIN_SAMPLES, Contents, Load, Variable
 from sbl_cli.readers.dates import CLOCK
+from sbl_cli.readers.faults import Unreadable, listing
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.table.body import Body
 from sbl_cli.readers.formats.table.outline import Outline, is_comment, outline_of
 from sbl_cli.readers.roles import role_of
 
 _FILL_VALUES = (-99.9, -99.99, -999, -999.9, -999.99, -999.25, -9999, -9999.9, -99999, -999999, 9999, 99999, 9.9e37)
+_QUOTED_BREAK = re.compile(r'(?<=[,;\t])"[^",;\t\n][^"\n]*(?:\n[^"\n]*){1,20}"(?=[,;\t\n])')
+_CALENDAR = {"year": "Y", "month": "M", "day": "D", "hour": "h", "minute": "m", "second": "s"}
 _AXES = ("time", "ramp", "counter")
 
 
 def read(file: File) -> Contents:
-    lines, selection = file.text().split("\n"), file.selection
+    lines, selection = _lines(file.text()), file.selection
     outline = outline_of(lines, two_columns=bool(selection.iq or selection.time or selection.column))
     contents = Contents("table", [])
     # Beside an axis, a missing sample would still have its time or number, so an empty row is only spacing.
@@ -31,6 +36,8 @@ def read(file: File) -> Contents:
     contents.variables = _columns(body, contents.notes)
     if body.gaps:
         contents.notes.append(f"took {body.gaps:,} blank row{'s' * (body.gaps > 1)} among the samples as missing")
+    if body.width == 1 and not outline.names and body.lines[0] == "0":
+        contents.notes.append("took the 0 on its first line as a sample; if pandas wrote it as a header, add --start 1")
     ignored = [k for k in range(outline.stop, len(lines)) if lines[k].strip(" \t,;|") and not is_comment(lines[k])]
     if ignored:
         contents.notes.append(f"left out the text from line {ignored[0] + 1} on: {lines[ignored[0]][:40]!r}")
@@ -41,12 +48,37 @@ def read(file: File) -> Contents:
     return contents
 
 
+def _lines(text: str) -> list[str]:
+    """One row to a line, also where a quoted remark runs over several."""
+    return (_QUOTED_BREAK.sub(lambda cell: cell[0].replace("\n", " "), text) if '"' in text else text).split("\n")
+
+
 def _columns(body: Body, notes: list[str]) -> list[Variable]:
     columns = [_column(body, k, notes) for k, kind in enumerate(body.outline.kinds) if kind != "missing"]
     days = [k for k, v in enumerate(columns[:-1]) if v.kind == columns[k + 1].kind == "date"]
     if days and CLOCK.fullmatch(columns[days[0] + 1].part(0, 1)[0]):
         columns[days[0] : days[0] + 2] = [_joined(*columns[days[0] : days[0] + 2])]
+    by_name = {names.key(v.column): v for v in columns if v.kind == "number"}
+    fields = [by_name[name] for name in takewhile(by_name.__contains__, _CALENDAR)]
+    if len(fields) > 1:
+        columns = [_calendar(fields), *(v for v in columns if v not in fields)]
     return columns
+
+
+def _calendar(fields: list[Variable]) -> Variable:
+    """Columns of year, month and so on, as one column of dates."""
+
+    def values() -> np.ndarray:
+        numbers = np.stack([v.whole() for v in fields])
+        if (numbers % 1 != 0).any():
+            raise Unreadable(f"has a blank or a fraction in {listing(v.column for v in fields)}; give --fs")
+        dates = np.datetime64("1970", "Y")
+        for counts, origin, unit in zip(numbers, (1970, 1, 1, 0, 0, 0), _CALENDAR.values(), strict=False):
+            dates = dates + (counts - origin).astype(int).astype(f"m8[{unit}]")
+        return np.asarray(dates)
+
+    aliases = ("date", *(v.column for v in fields))
+    return replace(fields[0], aliases=aliases, kind="date", stored="date", load=_loader(values))
 
 
 def _column(body: Body, k: int, notes: list[str]) -> Variable:

@@ -77,6 +77,11 @@ class Body:
     def _cells(self) -> list[str]:
         """Row after row, `width` cells to each."""
         dialect, width, cells = self.outline.dialect, self.width, []
+        delimiter = dialect.delimiter
+        if delimiter and {line.count(delimiter) for line in self.lines} == {width - 1}:
+            joined = delimiter.join(self.lines)
+            if '"' not in joined:
+                return joined.split(delimiter)
         for k, row in enumerate(dialect.rows(self.lines)):
             if len(row) != width:
                 # Without a delimiter, there is no telling which cell a short row lacks.

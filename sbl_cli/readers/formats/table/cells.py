@@ -60,6 +60,10 @@ def parse_numbers(cells: Sequence[str], decimal: str) -> np.ndarray:
     if decimal == ".":
         with suppress(ValueError):
             return np.array([cell or "nan" for cell in cells], dtype=float)
+        with suppress(ValueError):
+            joined = "\n".join(cells).replace("i\n", "j\n").replace("i)", "j)").replace(" + ", "+").replace(" - ", "-")
+            if "j" in joined and joined.count("(") <= joined.count("j"):  # to an accountant, (5) is negative
+                return np.array(list(map(complex, re.sub(r"i$", "j", joined).split("\n"))))
     elif "." not in (joined := "\n".join(cells)):
         return parse_numbers(joined.replace(",", ".").split("\n"), ".")
     numbers: list[complex] = []

@@ -27,7 +27,7 @@ class Dialect:
     def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
         """One row per line, whatever its quotes: an unclosed one cannot swallow the lines after it."""
         for line in lines:
-            if self.delimiter is None and ("i" in line or "j" in line):
+            if self.delimiter is None and " " in line and ("i" in line or "j" in line):
                 line = _SPACED_COMPLEX.sub(r"\1", line)
             if '"' not in line:
                 yield line.split(self.delimiter)

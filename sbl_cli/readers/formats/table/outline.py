@@ -15,6 +15,7 @@ from sbl_cli.readers.formats.table.dialect import Dialect, dialect_of
 _SAMPLE = 200  # lines
 _COMMENT = re.compile(r"\s*(#(?!N/?A|[A-Z/0]+[!?])|%|//)+", re.IGNORECASE)
 _STATEMENT = re.compile(r"([^\W\d][\w ()\[\]/]*?)\s*[:=]\s*([-+.\d][^;\t=:]*?)\s*(?=$|[;\t]|,\D|,$|\s\w+\s*[:=])")
+_NUMERIC = re.compile(r"\d[.,．]\d|^#[A-Z/0]+[!?]$")
 _UNIT = re.compile(r"[(\[].*[)\]]|[mµuk]?(v|a|pa|g|m|hz|w)|volts?|amps?|amperes?|sequence|counts?|ppm|mag|-", re.I)
 
 
@@ -48,17 +49,23 @@ def outline_of(lines: list[str], two_columns: bool) -> Outline:
     def fit(k: int) -> int:
         return 0 if is_comment(lines[k]) else _fit(dialect.split(lines[k]), kinds)
 
+    def starts(k: int, after: int) -> bool:
+        if fit(k) == 2 and len(kinds) == 1 and after > k + 1:  # a lone number in a title, set apart by a blank line
+            return bool(fit(after))
+        return fit(k) == 2 or bool(fit(k) and fit(after))
+
     filled = (k for k, line in enumerate(lines) if line.strip(" \t,;|"))
-    starts = (k for k, after in pairwise([*islice(filled, 50 * _SAMPLE), -1]) if fit(k) == 2 or (fit(k) and fit(after)))
-    start = next(starts, None)
+    start = next((k for k, after in pairwise([*islice(filled, 50 * _SAMPLE), -1]) if starts(k, after)), None)
     if start is None:
         raise Unreadable("has no line that starts its data; remove the text above the numbers")
+    start = _with_spoilt_row(lines, start, dialect, kinds)
     start += _numbers_the_columns(dialect.split(lines[start]), lines[start + 1 : start + 2], dialect)
     stop = next((k + 1 for k in range(len(lines) - 1, start, -1) if lines[k].strip(" \t,;|") and fit(k)), start + 1)
     above = [_COMMENT.sub("", line, count=1) if is_comment(line) else line for line in lines[:start]]
     above = [line for line in above if line.strip(" \t,;|-=")]
     header, unit_row = _header(above, dialect, kinds)
-    stated = _stated(above, dialect)
+    beside = lines[start : start + 20] if kinds[0] == "missing" else []  # where Tektronix puts its settings
+    stated = _stated(above + beside, dialect)
     # Rigol's oscilloscopes put Start and Increment to the right of the names, with their values underneath.
     stated |= dict(zip((header or [])[len(kinds) :], unit_row[len(kinds) :], strict=False))
     return Outline(dialect, kinds, start, stop, header, unit_row, stated)
@@ -86,14 +93,25 @@ def _column_kinds(rows: list[list[str]]) -> list[CellKind]:
 
 
 def _fit(cells: list[str], kinds: list[CellKind]) -> int:
-    """2 for a row of data, 1 for one that only starts as data does, and 0 for any other."""
+    """2 for a row of data, 1 for one that may be data with bad or missing cells, and 0 for any other."""
     pairs = [(kind_of_cell(cell), kind) for cell, kind in zip(cells, kinds, strict=False) if kind in ("number", "date")]
     present = [found == kind for found, kind in pairs if found != "missing"]
     if not pairs or (present and not present[0]):
         return 0
-    if not present and any(kind_of_cell(cell) == "text" for cell in cells):
-        return 0
+    if not present:  # a row of gaps, unless it is one of units
+        return int(not any(kind_of_cell(cell) == "text" or cell in ("-", "--") for cell in cells))
     return 2 if all(present) and len(cells) >= len(kinds) else 1 if len(cells) > 1 else 0
+
+
+def _with_spoilt_row(lines: list[str], start: int, dialect: Dialect, kinds: list[CellKind]) -> int:
+    """A first row with a bad cell is data all the same, and must be reported rather than taken for a header."""
+    if start < 2 or is_comment(lines[start - 1]) or _STATEMENT.match(lines[start - 1].strip()):
+        return start
+    header, row = (dialect.split(line)[: len(kinds)] if kinds[1:] else [line] for line in lines[start - 2 : start])
+    if not len(header) == len(row) == len(kinds) or names.key(row[0]) in names.RATE | names.STEP:
+        return start
+    numeric = any(_NUMERIC.search(cell) for cell, kind in zip(row, kinds, strict=True) if kind == "number")
+    return start - 1 if numeric and all(cell and not _NUMERIC.search(cell) for cell in header) else start
 
 
 def _numbers_the_columns(cells: list[str], following: list[str], dialect: Dialect) -> bool:
