@@ -23,10 +23,15 @@ def decibels(amplitude: np.ndarray) -> np.ndarray:
     return 20 * np.log10(np.maximum(amplitude, np.finfo(float).tiny))
 
 
+def is_uneven(result: Result) -> bool:
+    """Also where the result has no spectrum, and so no times."""
+    return result.times is not None or (result.header.selection.time is not None and not result.header.sample_rate)
+
+
 def bin_width(result: Result) -> float:
     """The Fourier resolution: one over the record's length."""
-    if result.header.selection.time is not None or result.times is not None:
-        return float(np.ptp(result.frequency)) / max(1, len(result.frequency) - 1) * result.header.settings.oversample
+    if is_uneven(result):
+        return _grid_step(result) * result.header.settings.oversample
     return (result.header.sample_rate or 1.0) / result.header.length
 
 
@@ -70,23 +75,31 @@ def fft_amplitudes(
 def sbl_curve(result: Result, index: int) -> Curve | None:
     """|μ|, with each peak scaled to the sum of its weights, since a line spreads over several grid points.
 
-    A peak is a basin between minima of γ. The scale changes smoothly from one peak to the next.
+    A peak is a basin between minima of γ. A weight d bins from the top counts for the part of its sinusoid that lies
+    along the top's, μ·exp(iπd)·sinc(d); adding magnitudes instead would overstate a line by its noise.
     """
     if result.spectrum is None or result.gamma is None or index in result.failures:
         return None
     header = result.header
-    weights, gamma = abs(result.spectrum[index]) * _sides(result, result.frequency), np.asarray(result.gamma[index])
+    mean, gamma = result.spectrum[index] * _sides(result, result.frequency), np.asarray(result.gamma[index])
     circular = not header.real and header.settings.band is None and result.times is None
     shift = int(gamma.argmin()) if circular else 0
-    weights, gamma = np.roll(weights, -shift), np.roll(gamma, -shift)
+    mean, gamma = np.roll(mean, -shift), np.roll(gamma, -shift)
+    height, points = abs(mean), np.arange(len(mean))
+
     starts = np.append(0, np.flatnonzero((gamma[1:-1] < gamma[:-2]) & (gamma[1:-1] <= gamma[2:])) + 1)
-    tops = np.repeat(np.maximum.reduceat(weights, starts), np.diff(starts, append=len(weights)))
-    sums = np.add.reduceat(weights, starts)
-    peaks = np.flatnonzero((weights == tops) & (tops > 0))
-    if len(peaks):
-        gains = sums[np.searchsorted(starts, peaks, side="right") - 1] / weights[peaks]
-        weights = weights * np.interp(np.arange(len(weights)), peaks, gains)
-    return Curve(result.frequency, np.roll(weights, shift), "SBL, peaks scaled to their summed weight")
+    sizes = np.diff(starts, append=len(mean))
+    highest = np.maximum.reduceat(height, starts)
+    tops = np.maximum.reduceat(points * (height == np.repeat(highest, sizes)), starts)
+    bins = (points - np.repeat(tops, sizes)) * _grid_step(result) / bin_width(result)
+    aligned = height if header.settings.joint else mean * np.exp(1j * np.pi * bins)
+    sums = abs(np.add.reduceat(aligned * np.sinc(bins), starts))
+    gains = np.divide(sums, highest, out=np.ones(len(sums)), where=highest > 0)
+
+    # At each border the gain is the lower of the two, so the curve is continuous and nowhere above a peak's sum.
+    borders = np.minimum(gains, np.append(gains[0], gains[:-1]))
+    gain = np.interp(points, np.column_stack([starts - 0.5, tops]).ravel(), np.column_stack([borders, gains]).ravel())
+    return Curve(result.frequency, np.roll(height * gain, shift), "SBL, peaks scaled to their summed weight")
 
 
 def noise_curve(result: Result, index: int, extent: tuple[float, float]) -> Curve | None:
@@ -125,6 +138,10 @@ def thinned(x: np.ndarray, y: np.ndarray, view: tuple[float, float], columns: in
     blocks = np.pad(y[low:high], (0, (low - high) % size), mode="edge").reshape(-1, size)
     firsts = low + size * np.arange(len(blocks))
     return np.unique(np.concatenate([[low, high - 1], firsts + blocks.argmin(axis=1), firsts + blocks.argmax(axis=1)]))
+
+
+def _grid_step(result: Result) -> float:
+    return float(result.frequency[-1] - result.frequency[0]) / max(1, len(result.frequency) - 1)
 
 
 def _sides(result: Result, frequency: np.ndarray) -> np.ndarray:

@@ -112,10 +112,11 @@ def _track(result: Result, view: Limits) -> np.ndarray | None:
     strongest = tones[np.unique(index[tones], return_index=True)[1]]
     if len(strongest) < 2:
         return None
-    low, high = np.quantile(frequency[strongest], [0.1, 0.9], method="nearest")
-    if high - low > (view[1] - view[0]) / 10:
+    distance = abs(frequency[strongest] - np.quantile(frequency[strongest], 0.5, method="nearest"))
+    typical = np.median(distance)
+    if typical > (view[1] - view[0]) / 40:
         return None
-    return strongest[abs(frequency[strongest] - (low + high) / 2) <= max(3 * (high - low), bin_width(result) / 2)]
+    return strongest[distance <= max(10 * typical, bin_width(result) / 2)]
 
 
 def _map(axes: Axes, result: Result, sequence: _Sequence, span: Limits, view: Limits, window: str | None) -> None:
@@ -142,11 +143,11 @@ def _map(axes: Axes, result: Result, sequence: _Sequence, span: Limits, view: Li
             aspect="auto",
             cmap="Greys",
             vmin=image.low,
-            vmax=image.high + 0.25 * (image.high - image.low),  # dots stay visible on the peaks
+            vmax=image.high + 0.5 * (image.high - image.low),  # dots stay visible on the peaks
             interpolation="nearest",
         )
         axes.scatter(x, y, color=RED, **style)
-        _colour_bar(axes, shading, canvas.level_label(result, f"FFT / N, {window or 'hann'} window"))
+        _colour_bar(axes, shading, canvas.level_label(result, f"FFT / N, {window or 'hann'} window"), image.high)
     elif len(dots):
         _colour_bar(axes, axes.scatter(x, y, c=level[dots], cmap="viridis_r", **style), canvas.level_label(result))
 
@@ -161,7 +162,9 @@ def _distinct(x: np.ndarray, y: np.ndarray, level: np.ndarray, cells: int = 400)
     return dots[np.argsort(level[dots])]
 
 
-def _colour_bar(axes: Axes, shading: ScalarMappable, name: str) -> None:
+def _colour_bar(axes: Axes, shading: ScalarMappable, name: str, top: float | None = None) -> None:
     bar = axes.figure.colorbar(shading, ax=axes, pad=0.015, aspect=30)
+    if top is not None:
+        bar.ax.set_ylim(top=top)
     bar.ax.tick_params(labelsize=8)
     canvas.label(bar.ax, y=name)

@@ -105,30 +105,34 @@ def _captions(axes: Axes, result: Result, lines: dict[str, np.ndarray], enlarged
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     frequency, level = lines["frequency"], decibels(lines["amplitude"])
     x, y = (frequency - left) / (right - left), (level - bottom) / (top - bottom)
-    wanted = (x > 0) & (x < 1) & (y > 0) & (y < 0.94) & views.oscillating(result, frequency)
+    wanted = (x > 0) & (x < 1) & (y > 0) & (y < 0.94)
+    if not result.header.settings.damped:
+        wanted &= views.oscillating(result, frequency)
     if enlarged:
         wanted &= (frequency < enlarged[0]) | (frequency > enlarged[1])
-    taken = [(x[k] - 0.005, x[k] + 0.005, y[k] - 0.04) for k in range(len(x))]  # the markers
+    taken: list[tuple[float, float, float]] = []
     for k in sorted(np.flatnonzero(wanted), key=lambda k: -level[k])[:_MOST_CAPTIONS]:
         text = _caption(result, frequency[k], lines["frequency_std"][k])
         width = 0.0105 * len(text)
-        for align, start in (("center", x[k] - width / 2), ("right", x[k] - width), ("left", x[k])):
-            clash = any(start < b and a < start + width and -0.035 < c - y[k] < 0.06 for a, b, c in taken)
-            if not clash and 0 < start < 1 - width:
-                place: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points", "ha": align}
-                axes.annotate(text, (frequency[k], level[k]), fontsize=7.5, color=BLACK, **place, **canvas.LITERAL)
-                taken += [(start, start + width, y[k] + lift) for lift in (0, 0.02)]
+        for align, nudge, start in (("center", 0, x[k] - width / 2), ("right", -1, x[k] - width), ("left", 1, x[k])):
+            stop = start + width
+            crosses_a_line = np.any((x > start) & (x < stop) & (y > y[k]))
+            overlaps = any(start < b and a < stop and abs(c - y[k]) < 0.06 for a, b, c in taken)
+            if not crosses_a_line and not overlaps and 0 < start < stop < 1:
+                place: dict[str, Any] = {"xytext": (3 * nudge, 7), "textcoords": "offset points", "ha": align}
+                backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+                axes.annotate(text, (frequency[k], level[k]), fontsize=7.5, bbox=backing, **place, **canvas.LITERAL)
+                taken.append((start, stop, y[k]))
                 break
 
 
 def _caption(result: Result, frequency: float, std: float) -> str:
-    """To the last digit that is known, and no more than a close-up can use."""
+    """To the last digit that is known, and no finer than a close-up can use."""
     unit = canvas.time_unit(result)
-    step = np.fmin(np.fmax(std, 0.02 * curves.bin_width(result)), abs(frequency))
-    digits = max(2, int(np.floor(np.log10(abs(frequency) or 1)) - np.floor(np.log10(step or 1))) + 1)
-    period = unit not in ("s", "sample") and 0 < abs(frequency) < 0.5
-    value = 1 / abs(frequency) if period else frequency
-    number = np.format_float_positional(value, digits, unique=False, fractional=False).rstrip(".").replace("-", "−")
-    return (
-        printable(f"{number} {unit}s") if period and unit.isalpha() and len(unit) > 2 else number + f" {unit}" * period
-    )
+    value, step = frequency, np.fmax(std, 0.02 * curves.bin_width(result))
+    suffix = ""
+    if unit not in ("s", "sample") and step < abs(frequency) < 0.5:
+        value, step = 1 / abs(frequency), step / frequency**2
+        suffix = f" {unit}s" if unit.isalpha() and len(unit) > 3 else f" {unit}"
+    decimals = int(np.clip(-np.floor(np.log10(step)), 0, 15))
+    return f"{value:z.{decimals}f}".replace("-", "−") + printable(suffix)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sbl_cli.plots.canvas import Limits
-from sbl_cli.plots.curves import Curve, bin_width, decibels
+from sbl_cli.plots.curves import Curve, bin_width, decibels, is_uneven
 from sbl_cli.results.result import Result
 
 _STRONG = 0.25  # of the strongest line's amplitude
@@ -19,7 +19,7 @@ def extent(result: Result) -> Limits:
         return -0.5, len(result.frequency) - 0.5
     if header.settings.band:
         return header.settings.band
-    if header.selection.time is not None or result.times is not None:
+    if is_uneven(result):
         return float(result.frequency[0]), float(result.frequency[-1])
     half = (header.sample_rate or 1.0) / 2
     return header.centre_frequency - (0 if header.real else half), header.centre_frequency + half
