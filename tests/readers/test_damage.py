@@ -74,6 +74,16 @@ def test_corrupted_bytes_give_samples_or_one_clear_error(read, x, name):
     assert (done.returncode, done.stderr) == (0, ""), done.stdout.split()[-1]
 
 
+def test_a_damaged_hdf5_heap_does_not_hang(sbl, tmp_path, x):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", data=x).attrs["units"] = "V"
+    whole = bytearray((tmp_path / "a.h5").read_bytes())
+    first = whole.index(b"GCOL") + 16
+    whole[first : first + 16] = bytes(16)
+    (tmp_path / "a.h5").write_bytes(whole)
+    assert "a.h5 is damaged" in sbl("info", "a.h5", status=1).stderr
+
+
 def test_a_header_that_claims_a_huge_size_is_refused(read):
     with open("a.npy", "wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**13,)})

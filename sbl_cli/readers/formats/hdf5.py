@@ -12,6 +12,7 @@ import numpy as np
 from sbl_cli.readers.contents import MATLAB_NUMBERS, Contents, Index, Variable, as_text, transposed
 from sbl_cli.readers.faults import Unreadable
 from sbl_cli.readers.formats.file import File
+from sbl_cli.readers.formats.hdf5_heaps import SEARCHED, check_heaps
 from sbl_cli.readers.formats.hdf5_links import check_storage, follow
 from sbl_cli.readers.formats.hdf5_pandas import pandas_variables
 from sbl_cli.readers.formats.memory import array_variables, range_variable, typed_variables
@@ -22,6 +23,8 @@ Scopes: TypeAlias = tuple[Mapping[str, Any], ...]
 
 
 def read(file: File) -> Contents:
+    head = file.stream.read(min(file.size, SEARCHED))
+    check_heaps(head)
     root = file.stack.enter_context(h5py.File(file.path, "r", locking="best-effort"))
     program = as_text(root.attrs.get("program", ""))
     if program == "sbl" and "format_version" in root.attrs:
@@ -33,9 +36,7 @@ def read(file: File) -> Contents:
         lines = {v.leaf: v for v in variables if v.group == "truth"}
         variables = [v for v in variables if v.group != "truth"]
         truth = _truth(lines) if lines else None
-    name = (
-        "netCDF-4" if "_NCProperties" in root.attrs else "MATLAB v7.3" if file.stream.read(6) == b"MATLAB" else "HDF5"
-    )
+    name = "netCDF-4" if "_NCProperties" in root.attrs else "MATLAB v7.3" if head.startswith(b"MATLAB") else "HDF5"
     return Contents(name, variables, truth=truth)
 
 
