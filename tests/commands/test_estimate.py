@@ -1,0 +1,162 @@
+import csv
+import io
+import json
+
+import h5py
+import numpy as np
+import pytest
+
+from sbl_cli import load_result
+
+
+def test_a_simulation_gives_its_lines_and_carries_its_truth_into_the_result(sbl, tmp_path):
+    sbl("simulate", "--snr", 30, "--seed", 1, "--fs", 1000, "--freqs", "100,200,210")
+    (record,) = sbl.records("signal.h5")
+    result = load_result(tmp_path / "signal.sbl.h5")
+    assert {
+        "source": "signal.h5",
+        "index": 0,
+        "samples": 64,
+        "sample_rate": 1000,
+        "device": "cpu",
+    }.items() <= record.items()
+    assert [line["frequency"] for line in record["lines"]] == pytest.approx([100, 200, 210], abs=0.5)
+    assert [line["amplitude"] for line in record["lines"]] == pytest.approx(result.truth.amplitude[0], abs=0.05)
+
+
+def test_json_csv_and_the_result_file_hold_the_same_numbers(sbl, tones, tmp_path):
+    tones(count=3)
+    lines = [line | {"index": record["index"]} for record in sbl.records("x.npy") for line in record["lines"]]
+    rows = list(csv.DictReader(io.StringIO(sbl("estimate", "x.npy", "--csv").stdout)))
+    with h5py.File(tmp_path / "x.sbl.h5") as file:
+        assert set(file["lines"]) == set(lines[0])
+        for name, column in file["lines"].items():
+            assert [line[name] for line in lines] == [json.loads(row[name]) for row in rows] == column[()].tolist()
+
+
+def test_the_table_goes_to_stdout_and_notes_to_stderr(sbl, tones):
+    tones()
+    done = sbl("estimate", "x.npy")
+    assert "frequency (cycles/sample)" in done.stdout
+    assert [float(row.split()[0]) for row in done.stdout.splitlines()[2:]] == pytest.approx([-0.2, 0.1], abs=1e-3)
+    assert "one complex signal" in done.stderr
+    assert "\x1b" not in done.stdout + done.stderr
+    quiet = sbl("estimate", "x.npy", "-q")
+    assert (quiet.stdout, quiet.stderr) == (done.stdout, "")
+
+
+def test_solver_options_reach_the_solver_and_are_recorded(sbl, tones, tmp_path):
+    tones()
+    (record,) = sbl.records(
+        "x.npy", "--plain", "--tol", 0, "--max-iter", 5, "--oversample", 4, "--noise-variance", 0.005
+    )
+    assert (record["iterations"], record["noise_variance"]) == (5, pytest.approx(0.005))
+    with h5py.File(tmp_path / "x.sbl.h5") as file:
+        assert file["spectrum"].shape == file["gamma"].shape == (1, 256)
+        assert {"format_version": 1, "plain": True, "max_iter": 5, "false_alarm": 0.01}.items() <= dict(
+            file.attrs
+        ).items()
+
+
+def test_without_the_spectrum_the_lines_are_the_same_and_nothing_large_is_stored(sbl, tones, tmp_path):
+    tones(count=3)
+    assert sbl.records("x.npy") == sbl.records("x.npy", "--no-spectrum")
+    with h5py.File(tmp_path / "x.sbl.h5") as file:
+        assert not {"frequency", "spectrum", "gamma", "floor", "samples"} & set(file)
+
+
+def test_a_decaying_signal_gets_a_note_and_with_damped_its_rate(sbl, tmp_path):
+    noise = np.random.default_rng(0).normal(scale=1e-3, size=256).view(complex)
+    np.save(tmp_path / "x.npy", np.exp((-5 + 40j * np.pi) * np.arange(128) / 128) + noise)
+    assert "--damped" in sbl("estimate", "x.npy", "--fs", 128).stderr
+    (line,) = sbl.records("x.npy", "--fs", 128, "--damped")[0]["lines"]
+    assert (line["frequency"], line["decay"]) == pytest.approx((20, 5), abs=0.05)
+
+
+def test_a_dictionary_names_atoms_in_place_of_frequencies(sbl, tmp_path):
+    random = np.random.default_rng(0)
+    atoms = random.normal(size=(40, 100))
+    np.save(tmp_path / "atoms.npy", atoms)
+    np.save(tmp_path / "x.npy", atoms[:, [7, 60]] @ [2, -1] + random.normal(scale=0.01, size=40))
+    (record,) = sbl.records("x.npy", "--dictionary", "atoms.npy")
+    assert [line["atom"] for line in record["lines"]] == [7, 60]
+    assert "frequency" not in record["lines"][0]
+    assert "40 rows" in sbl("estimate", "x.npy", "--dictionary", "atoms.npy", "--samples", 30, status=1).stderr
+
+
+def test_the_strict_device_fails_where_gpu_falls_back(sbl, tones, tmp_path):
+    tones()
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    sbl("estimate", "x.npy", "--device", "cuda", env=hidden, status=1)
+    assert not (tmp_path / "x.sbl.h5").exists()
+    done = sbl("estimate", "x.npy", "--gpu", "--json", env=hidden)
+    assert "CPU" in done.stderr
+    assert json.loads(done.stdout)["device"] == "cpu"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--tol nan",
+        "--tol -1",
+        "--max-iter 0",
+        "--oversample 0",
+        "--init-gamma inf",
+        "--noise-variance 0",
+        "--false-alarm 1",
+        "--band 0.2 0.1",
+        "--start -1",
+        "--frame 2",
+        "--hop 4",
+        "--jobs 0",
+        "--fs 0",
+        "--device tpu",
+        "--gpu --device cpu",
+        "--json --csv",
+        "--window nonesuch",
+        "--plot x.bmp",
+    ],
+)
+def test_a_senseless_option_gets_one_message_that_names_it(sbl, tones, tmp_path, options):
+    tones()
+    (message,) = sbl("estimate", "x.npy", *options.split(), status=2).stderr.splitlines()
+    assert any(word in message for word in options.split())
+    assert [path.name for path in tmp_path.iterdir()] == ["x.npy"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "missing.npy",
+        "empty.npy",
+        "inf.npy",
+        "x.npy --start 64",
+        "x.npy --samples 65",
+        "x.npy --start 60",
+        "x.npy --frame 65",
+    ],
+)
+def test_an_unusable_input_gets_one_message_and_no_file(sbl, tones, tmp_path, arguments):
+    np.save(tmp_path / "inf.npy", np.r_[tones()[0], np.inf])
+    (tmp_path / "empty.npy").touch()
+    done = sbl("estimate", *arguments.split(), "-q", status=1)
+    (message,) = done.stderr.splitlines()
+    assert arguments.split()[0] in message
+    assert not done.stdout
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_names_stay_text(sbl, tones):
+    name = "=1+1,[red]\x1b[2J.npy"
+    tones(name)
+    done = sbl("estimate", name)
+    assert "\x1b" not in done.stdout + done.stderr
+    assert "[red]" in done.stdout
+    assert next(csv.DictReader(io.StringIO(sbl("estimate", name, "--csv").stdout)))["source"].startswith("'=1+1,")
+    assert sbl.records(name)[0]["source"] == name
+
+
+def test_a_name_that_is_not_utf8_is_no_obstacle(sbl, tones):
+    tones("caf\udce9.npy")
+    assert "caf" in sbl("estimate", "caf\udce9.npy").stdout
+    assert "already finished" in sbl("estimate", "caf\udce9.npy", "--resume").stderr

@@ -1,0 +1,27 @@
+import pytest
+
+HEAVY = {"scipy", "numba", "matplotlib", "rich", "multiprocessing", "distributed", "cupy"}
+
+
+def loaded(sbl, *args, **env):
+    report = sbl(*args, env={"PYTHONPROFILEIMPORTTIME": "1", **env}).stderr
+    packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+    assert "typer" in packages
+    return packages
+
+
+@pytest.mark.parametrize("args", ["--help", "estimate -h", "--version"])
+def test_help_loads_no_numerical_library(sbl, args):
+    assert not loaded(sbl, *args.split()) & (HEAVY | {"numpy", "h5py"})
+
+
+def test_completion_offers_options_and_loads_no_numerical_library(sbl):
+    asking = {"_SBL_COMPLETE": "complete_bash", "COMP_WORDS": "sbl estimate --fal", "COMP_CWORD": "2"}
+    assert sbl(env=asking).stdout.split() == ["--false-alarm"]
+    assert not loaded(sbl, **asking) & (HEAVY | {"numpy", "h5py"})
+
+
+def test_a_small_job_loads_nothing_heavy_and_needs_no_home(sbl, tones, tmp_path):
+    tones()
+    assert not loaded(sbl, "estimate", "x.npy", HOME=str(tmp_path / "nowhere")) & HEAVY
+    assert not (tmp_path / "nowhere").exists()

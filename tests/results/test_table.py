@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sbl_cli import estimate
+from sbl_cli.results import table as tables
+from sbl_cli.results.table import table, with_error
+
+
+@pytest.mark.parametrize(
+    ("value", "std", "shown"),
+    [
+        (0.100312, 0.00091, ("0.10031", "0.00091")),
+        (100_000_123.4004, 0.012, ("100000123.400", "0.012")),
+        (1.3312e-21, 5.1e-23, ("1.331e-21", "5.1e-23")),
+        (-0.0001, 0.3, ("0.00", "0.30")),
+        (0.125, 0.0, ("0.125", "0")),
+    ],
+)
+def test_digits_suit_the_error_bar(value, std, shown):
+    assert with_error(value, std) == shown
+
+
+@settings(derandomize=True, database=None)
+@given(st.floats(-1e100, 1e100), st.floats(1e-100, 1e100))
+def test_rounding_loses_little_beside_the_error_bar(value, std):
+    assert abs(float(with_error(value, std)[0]) - value) <= max(std / 10, abs(value) * 1e-13)
+
+
+def test_doubtful_lines_are_marked_and_the_marks_explained(tones):
+    result = estimate(tones())
+    flags = {"unresolved": np.array([True, False]), "impure": np.array([False, True])}
+    *_, first, second, key, other_key = table(replace(result, lines=result.lines | flags)).splitlines()
+    assert (first.split()[-1], second.split()[-1]) == ("unresolved", "impure")
+    assert (key.split(":")[0], other_key.split(":")[0]) == ("unresolved", "impure")
+
+
+def test_slow_lines_get_a_period(tones):
+    assert "period (s)" not in table(estimate(tones(), fs=1000))
+    assert "period (s)" in table(estimate(tones(), fs=0.001))
+
+
+def test_a_long_table_says_what_it_leaves_out(tones, monkeypatch):
+    monkeypatch.setattr(tables, "MOST_SIGNALS", 2)
+    *_, last_row, ending = table(estimate(tones(count=5))).splitlines()
+    assert last_row.split()[0] == "1"
+    assert "3 more signals" in ending

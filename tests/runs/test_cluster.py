@@ -1,0 +1,72 @@
+"""Against a real scheduler and worker processes, with every listener on 127.0.0.1."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+distributed = pytest.importorskip("distributed")
+
+LOCAL = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
+
+
+def closed_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """The address, the scheduler's process and two workers' processes."""
+    folder, port = tmp_path_factory.mktemp("cluster"), closed_port()
+    address = f"tcp://127.0.0.1:{port}"
+    worker = ("worker", address, "--nthreads", "1", "--no-nanny", "--local-directory", folder)
+    with open(folder / "log", "w") as log:
+        processes = [
+            subprocess.Popen([sys.executable, "-m", "dask", *role, *LOCAL], cwd=folder, stdout=log, stderr=log)
+            for role in (("scheduler", "--port", str(port)), worker, worker)
+        ]
+    try:
+        with distributed.Client(address, timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield address, *processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(long_run, cluster, assert_same_result):
+    address, _, worker, _ = cluster
+    local = long_run("-o", "local.h5", "--jobs", 1)
+    process, printed = long_run.held_at(0, "-o", "cluster.h5", "--scheduler", address)
+    worker.kill()
+    assert printed + process.stdout.read() == local.stdout
+    assert process.wait() == local.returncode
+    assert_same_result("cluster.h5", "local.h5")
+
+
+def test_each_worker_finds_its_own_device_and_a_lost_scheduler_is_explained(sbl, tones, long_run, cluster):
+    address, scheduler, *_ = cluster
+    tones()
+    absent = sbl("estimate", "x.npy", "--scheduler", address, "--device", "cuda:999", status=1)
+    assert "cuda:999" in absent.stderr
+    done = sbl("estimate", "x.npy", "--scheduler", address, "--gpu", "--json")
+    assert ("on a worker" in done.stderr) == (json.loads(done.stdout)["device"] == "cpu")
+
+    process, _ = long_run.held_at(0, "--scheduler", address)
+    scheduler.kill()
+    _, stderr = process.communicate(timeout=120)
+    assert "Traceback" not in stderr, stderr
+    assert (process.returncode, "lost the Dask scheduler" in stderr) == (1, True)
+
+
+def test_an_unreachable_scheduler_gets_one_message(sbl, tones, tmp_path):
+    tones()
+    address = f"tcp://127.0.0.1:{closed_port()}"
+    (message,) = sbl("estimate", "x.npy", "--scheduler", address, status=1).stderr.splitlines()
+    assert address in message
+    assert len(list(tmp_path.iterdir())) == 1

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+import sbl_cli
+from sbl_cli import InputError, UsageError, estimate, simulate
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(sbl_cli, name) for name in sbl_cli.__all__)
+
+
+def test_an_array_and_its_file_give_the_same_lines_and_nothing_is_written(tones, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    signals = tones(count=2)
+    result = estimate(signals, fs=100)
+    np.testing.assert_equal(result.lines, estimate("x.npy", fs=100).lines)
+    assert result.lines_of(-1)["frequency"] == pytest.approx([-20, 10], abs=0.1)
+    assert [path.name for path in tmp_path.iterdir()] == ["x.npy"]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_callers_array_is_neither_changed_nor_kept(tones):
+    signals = tones(count=2)
+    signals[0, 3] = np.nan
+    before = signals.copy()
+    result = estimate(signals)
+    np.testing.assert_array_equal(signals, before)
+    assert not np.shares_memory(result.samples, signals)
+
+
+def test_only_the_lines_can_be_asked_for(tones):
+    result = estimate(tones(), spectrum=False)
+    assert result.spectrum is result.gamma is result.samples is None
+    np.testing.assert_equal(result.lines, estimate(tones()).lines)
+
+
+@pytest.mark.parametrize("part", [{"start": 13}, {"start": 5, "frame": 48, "hop": 7}])
+@pytest.mark.parametrize("real", [False, True])
+def test_the_true_phases_follow_the_first_sample_analysed(part, real):
+    made = simulate([12, 31], phases=[0.7, -2], fs=100, snr=60, real=real, count=2, seed=0)
+    result = estimate(made, false_alarm=1e-4, **part)
+    np.testing.assert_allclose(np.exp(1j * result.lines["phase"]), np.exp(1j * result.truth.phase.ravel()), atol=0.01)
+
+
+@pytest.mark.parametrize(("freqs", "real"), [([0.125, -0.25], False), ([0, 0.125, 0.5], True)])
+def test_simulated_lines_have_unit_power(freqs, real):
+    made = simulate(freqs, phases=np.full(len(freqs), 0.4), real=real, snr=np.inf)
+    assert np.mean(abs(made.signal) ** 2) == pytest.approx(1)
+
+
+def test_uneven_times_come_as_an_array():
+    random = np.random.default_rng(0)
+    times = random.uniform(0, 100, 80)
+    result = estimate(np.cos(2 * np.pi * 0.21 * times) + random.normal(scale=0.05, size=80), times=times)
+    assert result.lines["frequency"] == pytest.approx([0.21], abs=1e-3)
+    np.testing.assert_allclose(np.diff(np.sort(result.times)), np.diff(np.sort(times)))
+
+
+def test_a_dictionary_comes_as_an_array():
+    random = np.random.default_rng(0)
+    atoms = random.normal(size=(32, 80))
+    result = estimate(3 * atoms[:, 11] + random.normal(scale=0.01, size=32), dictionary=atoms)
+    assert result.lines["atom"].tolist() == [11]
+    assert result.variance.shape == (1, 80)
+
+
+def test_joint_rows_are_the_snapshots_of_one_signal(tones):
+    result = estimate(tones(count=5), joint=True)
+    assert (result.count, result.snapshot_amplitudes.shape) == (1, (2, 5))
+
+
+@pytest.mark.parametrize(
+    ("signal", "options", "error"),
+    [
+        (np.full(32, np.inf), {}, InputError),
+        (np.ones(3), {}, InputError),
+        (np.ones(32), {"dictionary": np.ones(32)}, InputError),
+        (np.ones(32), {"max_iter": 2.5}, UsageError),
+        (np.ones(32), {"times": np.arange(32) ** 1.5, "frame": 8}, UsageError),
+    ],
+)
+def test_bad_input_raises_the_packages_own_errors(signal, options, error):
+    with pytest.raises(error):
+        estimate(signal, **options)
