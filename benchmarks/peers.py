@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import subprocess
 import sys
@@ -36,6 +37,7 @@ def esprit(signal: np.ndarray, lines: int, _noise: float) -> np.ndarray:
 
 def omp(signal: np.ndarray, lines: int, _noise: float) -> np.ndarray:
     """PyLops's orthogonal matching pursuit on the 16N grid."""
+    os.environ["CUPY_PYLOPS"] = "0"  # or it fails to import beside a CuPy that has no CUDA libraries
     import pylops
 
     frequency, atoms = _dictionary(len(signal), 16)

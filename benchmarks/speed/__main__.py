@@ -44,7 +44,7 @@ class Benchmark:
             row(name, *cost.cells(), f"{cost.seconds / bare.seconds:.2f}")
 
     def loads(self) -> None:
-        self._batches("Standard loads", _LOADS, 2**18)
+        self._batches("Standard loads", _LOADS, 2**17)
 
     def sizes(self) -> None:
         self._batches(
@@ -97,7 +97,7 @@ class Benchmark:
             "Peers, which are told the number of lines", "samples × lines", "method", "per signal", "MB", "right (%)"
         )
         methods = peers.installed() | {"dense textbook EM, 50 steps": peers.dense_em}
-        for samples, lines, count in [(64, 3, 2)] if self._quick else [(64, 3, 20), (512, 10, 2)]:
+        for samples, lines, count in [(64, 3, 2)] if self._quick else [(64, 3, 20), (256, 10, 4)]:
             scene = scenes.spread(count, samples, lines, reach=0.24)
             path = saved(self._folder, scene.signals)
             runs = {"sbl": partial(calls.estimate, path, spectrum=False)}

@@ -71,7 +71,7 @@ MODELS: dict[str, tuple[int, Callable[[Path, int], Job]]] = {
         4_000_000,
         lambda folder, size: (saved(folder, one_signal(size, reach=0.1)), {"band": (0, 1e-3)}),
     ),
-    "frames of 256": (100_000, lambda folder, size: (saved(folder, one_signal(size, 3)), {"frame": 256})),
+    "frames of 64": (100_000, lambda folder, size: (saved(folder, one_signal(size, 3)), {"frame": 64})),
 }
 
 

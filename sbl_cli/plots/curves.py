@@ -30,8 +30,13 @@ def is_uneven(result: Result) -> bool:
 
 def bin_width(result: Result) -> float:
     """The Fourier resolution: one over the record's length."""
-    if is_uneven(result):
+    if result.times is not None:
         return _grid_step(result) * result.header.settings.oversample
+    if is_uneven(result) and len(result.lines["index"]):
+        # The times went with the spectrum, but a lone line's error is √6/2π bins over the root of its SNR.
+        widths = result.lines["frequency_std"] * 10 ** (result.lines["snr_db"] / 20) * 2 * np.pi / 6**0.5
+        if (widths > 0).any():
+            return float(np.median(widths[widths > 0]))
     return (result.header.sample_rate or 1.0) / result.header.length
 
 

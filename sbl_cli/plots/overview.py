@@ -75,7 +75,7 @@ def batch(result: Result, xlim: Limits | None, ylim: Limits | None, window: str 
     if result.failures:
         summary += f", {len(result.failures):,} not analysed"
     page, (counts, axes) = canvas.page(canvas.title(result, summary), [1.4, 3.4], shared_x=True)
-    cells = min(300, len(result.frequency)) if "atom" in result.lines else 300
+    cells = int(np.clip(view[1] - view[0], 1, 300)) if "atom" in result.lines else 300
     counts.stairs(*np.histogram(positions, cells, view), fill=True, color=RED)
     canvas.label(counts, y="lines found")
     if result.truth is not None and (result.truth.frequency == result.truth.frequency[0]).all():

@@ -32,7 +32,7 @@ def spectrogram(result: Result, start: int, stop: int, view: tuple[float, float]
     if result.samples is None or result.times is not None or "atom" in result.lines or start >= stop:
         return None
     count, size = stop - start, result.samples[0].size
-    padding = int(np.clip(_PADDED // (count * size), 1, 8))
+    padding = int(np.clip(_PADDED // (count * size), 2, 8))
     frequency, _ = fft_amplitudes(result, result.samples[:1], window, padding)
     low, high = np.searchsorted(frequency, view)
     low, high = max(low - 1, 0), min(high + 1, len(frequency))

@@ -46,7 +46,7 @@ def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None,
         _captions(axes, result, lines, close_up if axes is panels[0] else None)
         canvas.label(axes, canvas.position_label(result), canvas.level_label(result))
     if close_up:
-        panels[0].axvspan(*close_up, color="#f0e442", alpha=0.3, linewidth=0, zorder=0, label="enlarged below")
+        panels[0].axvspan(*close_up, color="#faf6c0", linewidth=4, zorder=0, label="enlarged below")
     canvas.legend(page)
     return page
 
@@ -116,7 +116,7 @@ def _captions(axes: Axes, result: Result, lines: dict[str, np.ndarray], enlarged
         width = 0.0105 * len(text)
         for align, nudge, start in (("center", 0, x[k] - width / 2), ("right", -1, x[k] - width), ("left", 1, x[k])):
             stop = start + width
-            crosses_a_line = np.any((x > start) & (x < stop) & (y > y[k]))
+            crosses_a_line = np.any((x > start) & (x < stop) & (y > y[k] - 0.05) & (x != x[k]))
             overlaps = any(start < b and a < stop and abs(c - y[k]) < 0.06 for a, b, c in taken)
             if not crosses_a_line and not overlaps and 0 < start < stop < 1:
                 place: dict[str, Any] = {"xytext": (3 * nudge, 7), "textcoords": "offset points", "ha": align}
@@ -132,7 +132,7 @@ def _caption(result: Result, frequency: float, std: float) -> str:
     value, step = frequency, np.fmax(std, 0.02 * curves.bin_width(result))
     suffix = ""
     if unit not in ("s", "sample") and step < abs(frequency) < 0.5:
-        value, step = 1 / abs(frequency), step / frequency**2
-        suffix = f" {unit}s" if unit.isalpha() and len(unit) > 3 else f" {unit}"
+        value, step = 1 / frequency, step / frequency**2
+        suffix = f" {unit}s" if unit in ("minute", "hour", "day", "week", "year") else f" {unit}"
     decimals = int(np.clip(-np.floor(np.log10(step)), 0, 15))
     return f"{value:z.{decimals}f}".replace("-", "−") + printable(suffix)

@@ -16,12 +16,15 @@ def extent(result: Result) -> Limits:
     """All that was analysed."""
     header = result.header
     if "atom" in result.lines:
-        return -0.5, len(result.frequency) - 0.5
+        return -0.5, max(len(result.frequency), result.lines["atom"].max(initial=0) + 1) - 0.5
     if header.settings.band:
         return header.settings.band
-    if is_uneven(result):
+    if result.times is not None:
         return float(result.frequency[0]), float(result.frequency[-1])
     half = (header.sample_rate or 1.0) / 2
+    farthest = abs(result.lines["frequency"] - header.centre_frequency).max(initial=0)
+    if farthest and (is_uneven(result) or farthest > 1.001 * half):  # uneven times, whose grid was not stored
+        half = 1.2 * farthest
     return header.centre_frequency - (0 if header.real else half), header.centre_frequency + half
 
 
@@ -80,4 +83,4 @@ def levels(view: Limits, marks: Curve, curves: list[Curve], noise: Curve | None)
     top = max(peaks)
     weakest = lines.min(initial=top)
     bottom = min(weakest - 10, max(floor.min() - 20, weakest - 100) if len(floor) else top - 60)
-    return bottom, top + max(6, 0.1 * (top - bottom))
+    return bottom, top + max(6, 0.14 * (top - bottom))

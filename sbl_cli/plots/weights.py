@@ -13,7 +13,7 @@ from sbl_cli.results.text import counted
 
 def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None) -> Figure:
     lines = result.lines_of(index)
-    summary = f"{len(lines['atom'])} of {counted(len(result.frequency), 'atom')}"
+    summary = counted(len(lines["atom"]), "significant atom")
     page, (axes,) = canvas.page(canvas.title(result, summary, index), [3.4])
     axes.set_xlim(xlim or views.extent(result))
     heights = [lines["amplitude"] + lines["amplitude_std"]]

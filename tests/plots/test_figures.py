@@ -118,6 +118,8 @@ def odd_results():
         "a failed row": (spoilt, {}),
         "a band under one grid step": (batch, {"band": (0.1001, 0.1002)}),
         "uneven": (batch, {"times": times}),
+        "uneven with no spectrum": (batch, {"times": times, "spectrum": False}),
+        "dictionary with no spectrum": (batch, {"dictionary": np.fft.fft(np.eye(64)), "spectrum": False}),
         "dictionary": (batch, {"dictionary": np.fft.fft(np.eye(64))}),
     }
 
@@ -131,6 +133,15 @@ def test_odd_results_draw_with_finite_limits_and_no_warning(case):
         figure = plots.draw(result, index=index)
         plots.save(figure, io.BytesIO(), "svg")
         assert all(np.isfinite([axes.get_xlim(), axes.get_ylim()]).all() for axes in figure.axes)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_lines_at_uneven_times_are_in_view_without_the_spectrum(tmp_path, scale):
+    random = np.random.default_rng(0)
+    times = np.sort(random.uniform(0, 100, 100))
+    np.savez(tmp_path / "star.npz", t=scale * times, x=np.cos(2 * np.pi * 0.3 * times) + 0.1 * random.normal(size=100))
+    low, high = plots.draw(sbl_cli.estimate(tmp_path / "star.npz", time="t", spectrum=False)).axes[0].get_xlim()
+    assert low < 0.3 / scale < high < 1 / scale
 
 
 def test_names_and_units_are_never_read_as_mathtext(tones, wandering):
