@@ -191,3 +191,10 @@ def test_the_command_finds_weak_lines_beside_a_far_stronger_background(sbl, tmp_
     (line,) = record["lines"]
     assert (record["samples"], record["sample_rate"]) == (length, rate)
     np.testing.assert_allclose([line["frequency"], line["amplitude"], line["phase"]], [36.2, 1e-21, 0.7], rtol=0.005)
+
+
+@pytest.mark.parametrize("bins", [20.3, 200.3])
+def test_a_far_stronger_tone_within_the_guard_is_fitted_and_cropped(bins):
+    signal = tone(0.2019, 100_000) + 1e6 * tone(0.202 + bins / 100_000, 100_000) + 0.1 * noise(100_000)
+    lines = sbl_cli.estimate(signal, band=(0.2, 0.202)).lines
+    np.testing.assert_allclose([lines["amplitude"], lines["phase"]], [[1], [0.7]], atol=0.003)
