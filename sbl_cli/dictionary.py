@@ -46,7 +46,7 @@ def select_atoms(
         atoms, factor = atoms / len(atoms) ** 0.5, factor / len(atoms) ** 0.5
         null = _Null(snapshots=samples.shape[1], real=batch.real, known=known is not None)
         penalty = null.penalties(atoms, false_alarm)
-        for row in np.flatnonzero(mask_of_row.ravel() == number):
+        for row in np.flatnonzero(mask_of_row.ravel() == number).tolist():
             search = _Search(atoms, samples[row][:, mask].T, penalty, None if known is None else float(known[row]))
             fit = search.best(abs(mean[row]) / np.where(factor > 0, factor, np.inf))
             noise[row] = search.noise(fit)
@@ -116,7 +116,7 @@ class _Search:
         """The support with up to `extra` atoms of the highest `gain`, less any that add no new direction."""
         new = np.argsort(-gain)[: min(extra, self.most - len(fit.support))]
         support = np.concatenate([fit.support, new[gain[new] > 0]])
-        novel = squared(np.linalg.qr(self.atoms[:, support], mode="r").diagonal()) > _NOVELTY
+        novel = squared(np.linalg.qr(self.atoms[:, support]).R.diagonal()) > _NOVELTY
         return support[novel]
 
     def _pruned(self, support: np.ndarray) -> _Fit:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from sbl_cli.devices.arrays import Array, namespace
 from sbl_cli.devices.tuning import compiled, cores
 
 _THREADED_FROM = 1 << 17
+_SINGLY_FROM = 1 << 20
+"""From this length, SciPy's work space for several transforms at once outgrows what the allocator reuses."""
 
 
 def _transform(name: str, values: Array, n: int | None, norm: str | None, overwrite: bool) -> Array:
@@ -19,7 +21,14 @@ def _transform(name: str, values: Array, n: int | None, norm: str | None, overwr
     import scipy.fft
 
     workers = cores() if values.size >= _THREADED_FROM else 1
-    return getattr(scipy.fft, name)(values, n, norm=norm, overwrite_x=overwrite, workers=workers)
+    transform = partial(getattr(scipy.fft, name), n=n, norm=norm, overwrite_x=overwrite, workers=workers)
+    length = values.shape[-1]
+    if not (overwrite and length >= _SINGLY_FROM and n in (None, length) and values.dtype == complex):
+        return transform(values)
+    rows = values.reshape(-1, length)
+    for first in range(0, len(rows), workers):
+        rows[first : first + workers] = transform(rows[first : first + workers])
+    return rows.reshape(values.shape)
 
 
 def fft(values: Array, n: int | None = None, *, norm: str | None = None, overwrite: bool = False) -> Array:

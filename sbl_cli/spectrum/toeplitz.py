@@ -19,6 +19,10 @@ UNCOMPILED_LEVINSON_UP_TO = 256
 """Beyond this, conjugate gradients run to rounding are quicker than the recursion in plain NumPy."""
 
 _TIGHT, _LOOSE = 1e-7, 1e-2
+"""The range of relative errors allowed in the first round of conjugate gradients."""
+
+_QUIET = 1e-3
+"""Below this σ², lines stand so far above the noise that the error allowed falls with σ."""
 
 
 class ToeplitzStep(EStep):
@@ -32,7 +36,8 @@ class ToeplitzStep(EStep):
         self.footprint = max(self.size, 2 * batch.samples[0].size)
         self.recursive = self.n <= (EXACT_UP_TO if compiled() or self.xp is not np else UNCOMPILED_LEVINSON_UP_TO)
         self.loose = self.n > EXACT_UP_TO and tol > _TIGHT
-        self.accuracy = self.xp.full(len(batch.samples), min(tol, _LOOSE) if self.loose else _TIGHT)
+        accuracy = min(tol, _LOOSE, 2 / self.n**0.5)  # the longer the signal, the more a line magnifies an error
+        self.accuracy = self.xp.full(len(batch.samples), accuracy if self.loose else _TIGHT)
         self.last: tuple[Array, Inverse]
 
     def measure(self, rows: Array, gamma: Array, noise: Array, iteration: int) -> Moments:
@@ -77,9 +82,12 @@ class ToeplitzStep(EStep):
         column[:, 0] += noise
         if self.real:
             column.imag = 0
-        return Inverse(self.circle, levinson(column) if self.recursive else self._solve(rows, column, iteration))
+        if self.recursive:
+            return Inverse(self.circle, levinson(column))
+        accuracy = self.accuracy[rows] * self.xp.clip(self.xp.sqrt(noise / _QUIET), 0.01, 1)
+        return Inverse(self.circle, self._solve(rows, column, self.xp.maximum(accuracy, _TIGHT)[:, None], iteration))
 
-    def _solve(self, rows: Array, column: Array, iteration: int) -> Array:
+    def _solve(self, rows: Array, column: Array, accuracy: Array, iteration: int) -> Array:
         """C⁻¹e₀ in two rounds: roughly with the previous inverse as preconditioner, then with the rough new one.
 
         The second round is Newton's method, and about squares the error in a step or two.
@@ -96,7 +104,6 @@ class ToeplitzStep(EStep):
             if len(rows) < len(last_rows):
                 last = Inverse(self.circle, last.first[xp.searchsorted(last_rows, rows)])
             precondition, x = last.times, last.first[:, None].copy()
-        accuracy = self.accuracy[rows][:, None]
         _improve(matrix, precondition, x, accuracy)
         _improve(matrix, Inverse(self.circle, x[:, 0]).times, x, xp.minimum(accuracy / 10, 1e3 * accuracy**2))
         return x[:, 0]
