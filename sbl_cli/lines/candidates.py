@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.devices.segments import scatter_sums, segment_sums
 from sbl_cli.lines import noise as noises
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.problem import CLOSEST, Problem
 from sbl_cli.lines.significance import margin
+from sbl_cli.lines.sums import Periodogram
 from sbl_cli.spectrum import Spectrum
 
 _LENIENCE = 3.5
@@ -23,8 +25,8 @@ def basins(gamma: Array, weight: Array) -> tuple[Array, Array, Array]:
     wraps = ~starts[:, 0]
     starts[:, 0] = True
     first = xp.flatnonzero(starts)
-    total = xp.add.reduceat(weight.ravel(), first)
-    moment = xp.add.reduceat((weight * xp.arange(size, dtype=float)).ravel(), first)
+    total = segment_sums(weight.ravel(), first)
+    moment = segment_sums((weight * xp.arange(size, dtype=float)).ravel(), first)
     row = first // size
     head = xp.searchsorted(row, xp.arange(count))
     tail = xp.concatenate([head[1:], xp.full(1, len(row))]) - 1
@@ -39,8 +41,6 @@ def basins(gamma: Array, weight: Array) -> tuple[Array, Array, Array]:
 def propose(problem: Problem, spectrum: Spectrum) -> LineSet:
     """The strongest basins, as many as may prove significant."""
     xp, grid, n = problem.xp, problem.grid, problem.length
-    if problem.damped:  # a decaying line is many basins; the residual's peaks find it whole
-        return LineSet.of(problem, xp.zeros(0, int), xp.zeros(0))
     row, total, centre = basins(spectrum.gamma, abs(spectrum.mean))
     bins = problem.wrap((grid.start + grid.step * centre) * n)
     gain = total**2 * (problem.count * problem.snapshots)[row]
@@ -49,7 +49,7 @@ def propose(problem: Problem, spectrum: Spectrum) -> LineSet:
         bins = xp.where(bins < CLOSEST, 0, xp.where(bins > n / 2 - CLOSEST, n / 2, bins))
         gain = xp.where(xp.isnan(bins), 0, gain * xp.where(problem.pinned(bins), 0.5, 1))
     rest = spectrum.noise * problem.dof(0) * 0.5
-    rss = xp.bincount(row, weights=gain, minlength=len(problem)) + rest
+    rss = scatter_sums(gain, row, len(problem)) + rest
     bins, gain = _strongest(problem, row, bins, gain, rss)
 
     ranks = xp.arange(gain.shape[1])
@@ -76,7 +76,8 @@ def _strongest(problem: Problem, row: Array, bins: Array, gain: Array, rss: Arra
     """(B, C) frequencies and gains, by falling gain, padded with zero gain."""
     xp = problem.xp
     if problem.length > 512:  # sorting every basin of a long record would take longer than the fit
-        typical = xp.exp(xp.bincount(row, weights=xp.log(gain + 1e-300) * (gain > 0)) / xp.bincount(row, gain > 0))
+        logs = scatter_sums(xp.log(xp.where(gain > 0, gain, 1)), row, len(problem))
+        typical = xp.exp(logs / xp.maximum(scatter_sums(1.0 * (gain > 0), row, len(problem)), 1))
         keep = xp.flatnonzero(gain > xp.minimum(typical, 4 * rss / problem.dof(0))[row])
         row, bins, gain = row[keep], bins[keep], gain[keep]
     place = xp.arange(len(row)) - xp.searchsorted(row, xp.arange(len(problem)))[row]
@@ -89,15 +90,13 @@ def _strongest(problem: Problem, row: Array, bins: Array, gain: Array, rss: Arra
 def _above_floor(problem: Problem, gamma: Array, noise: Array, bins: Array, gain: Array) -> Array:
     """Which candidates stand out, where the spectrum itself is coloured: every peak of a hump would be proposed."""
     xp, grid, n = problem.xp, problem.grid, problem.length
-    layout = noises.layout_of(problem)
-    whole = xp.rint(problem.wrap((grid.start + grid.step * xp.arange(grid.size)) * n + 0.5) - 0.5 - layout.first)
-    size = int(layout.edges[-1])
-    index = xp.broadcast_to(xp.clip(whole, 0, size).astype(int), gamma.shape)
-    density = noises.totals(index, gamma, size + 1)[:, :size] * n + noise[:, None]
-    nothing = xp.zeros((len(problem), 0))
-    found = noises.colour(problem, noises.white(problem, noise, 0), density, nothing, nothing)
+    axis = (grid.start + grid.step * xp.arange(grid.size, dtype=float)) * n
+    axis = xp.minimum(axis, n - axis) if problem.real and problem.times is None else problem.wrap(axis)
+    density = Periodogram(axis, gamma / grid.step + noise[:, None], grid.step * n)
+    found = noises.colour(problem, noises.white(problem, noise, 0), density)
     level = found.at_lines(bins)[0] * problem.snapshots
-    return ~found.coloured[:, None] | (gain > level * (1 + xp.log(problem.span)[:, None] / problem.snapshots**0.5))
+    clear = gain > level * (1 + 0.8 * xp.log(problem.span)[:, None] / problem.snapshots**0.5)
+    return ~found.coloured[:, None] | clear | (abs(bins) < noises.TREND)
 
 
 def _with_offsets(problem: Problem, lines: LineSet) -> LineSet:

@@ -89,7 +89,7 @@ def refine(problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Ar
     last_gain = xp.full(len(problem), xp.inf)
     for taken in range(_MOST_STEPS):
         step, promised = _step(problem, fit, damping)
-        level = xp.maximum(xp.minimum(fit.rss / problem.dof(lines), noise[rows]), rounding_noise(problem))
+        level = xp.maximum(xp.minimum(fit.rss / problem.dof(lines), noise[rows]), problem.least_noise)
         going = (promised > tol * level) & (last_gain > 0.2 * tol * level) & (damping < 1e3)
         if goal is not None and taken:
             going &= fit.rss - 5 * promised < goal[rows]
@@ -109,11 +109,6 @@ def refine(problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Ar
         fit = tried
         best.put(rows, fit)
     return best
-
-
-def rounding_noise(problem: Problem) -> float:
-    """The noise level below which a unit-power signal's own phases, up to πN radians, are rounding error."""
-    return (4e-16 * pi * problem.length) ** 2
 
 
 def _step(problem: Problem, fit: Fit, damping: Array) -> tuple[Array, Array]:

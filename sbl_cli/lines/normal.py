@@ -21,7 +21,7 @@ from sbl_cli.lines.sums import moments
 
 DENSE = 128
 _CORE, _MARGIN = 40, 12
-_RIDGE = 1e-13
+_RIDGE = 1e-10
 
 
 @dataclass(frozen=True)

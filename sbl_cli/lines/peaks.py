@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import pi, sqrt
 
-from sbl_cli.devices import Array, namespace
+from sbl_cli.devices import Array
+from sbl_cli.lines.cells import totals
 from sbl_cli.lines.fit import Fit
-from sbl_cli.lines.noise import Noise, totals
+from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.problem import CLOSEST, Problem
+from sbl_cli.lines.quantum import least_loss
 from sbl_cli.lines.significance import margin, searched
-from sbl_cli.lines.sums import periodogram
+from sbl_cli.lines.sums import Periodogram, periodogram
 
 _REACH = 1.75
 _SIDELOBE = 0.1
@@ -34,11 +36,12 @@ class Peaks:
         return Peaks(**{name: values[which] for name, values in vars(self).items()})
 
 
-def find(problem: Problem, fit: Fit, residual: Array, noise: Noise) -> Peaks:
+def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noise: Noise) -> Peaks:
     """Peaks that may be significant, less those that could be sidelobes or aliases of the highest."""
     xp = problem.xp
-    bins, power, decay = _scan(problem, residual)
-    crowding = _crowding(problem, fit.poles, bins)
+    bins = spectrum.bins
+    power, decay = _over_decays(problem, residual, spectrum.power) if problem.damped else (spectrum.power, None)
+    crowding = _crowding(problem, fit.poles, spectrum)
     # Fitted lines absorb part of a missing neighbour, and hide that much of it from the residual.
     hidden = power * (1.15 + 1.1 * crowding)
     level, dof = noise.at(xp.arange(len(problem))[:, None], bins)
@@ -55,7 +58,7 @@ def find(problem: Problem, fit: Fit, residual: Array, noise: Noise) -> Peaks:
 
     left, middle, right = xp.sqrt(left), xp.sqrt(height), xp.sqrt(right)
     shift = (right - left) / (2 * xp.maximum(2 * middle - left - right, 1e-300))
-    pole = bins[place] + shift * (bins[1] - bins[0])
+    pole = bins[place] + shift * spectrum.step
     if problem.real:
         pole = xp.where(pole < CLOSEST, 0, pole)
         if problem.times is None:
@@ -68,6 +71,7 @@ def find(problem: Problem, fit: Fit, residual: Array, noise: Noise) -> Peaks:
     )
     if decay is not None:
         pole = pole + 1j * decay[row, place]
+    hope = xp.where(height * share > least_loss(problem, fit)[row], hope, -1)
     highest = xp.zeros(len(problem))
     contrast = height / noise.at(row, pole.real)[0]
     xp.maximum.at(highest, row, xp.where(hope > 0, contrast, 0))
@@ -82,35 +86,31 @@ def significance_of_adding(problem: Problem, noise: Noise, row: Array, pole: Arr
     if problem.known_noise is None:
         left = xp.maximum(dof - problem.line_dof, 0.5)
         lowered = xp.maximum(level * dof - gain, 1e-6 * level) / left
-        level, dof = xp.where(noise.coloured[row], level, lowered), xp.where(noise.coloured[row], dof, left)
+        # A floor is a robust mean over more bins than its degrees of freedom say, so it falls less.
+        floor = xp.maximum(level - gain / (3 * dof), level / 2)
+        level, dof = xp.where(noise.coloured[row], floor, lowered), xp.where(noise.coloured[row], dof, left)
     return margin(problem, gain, level, dof, span)
 
 
-def _scan(problem: Problem, residual: Array) -> tuple[Array, Array, Array | None]:
-    """The periodogram; for decaying lines, the best over a ladder of decay rates, and the rate that gave it."""
+def _over_decays(problem: Problem, residual: Array, power: Array) -> tuple[Array, Array]:
+    """The highest periodogram over a ladder of decay rates, and the rate that gave it."""
     xp = problem.xp
-    fineness = 4 if problem.length <= 256 or problem.times is not None else 2
-    bins, power = periodogram(problem, residual, fineness)
-    if not problem.damped:
-        return bins, power, None
     decay, rate = xp.zeros(power.shape), 0.4
-    held = xp.ones((1, 1, problem.length)) if problem.present is None else problem.present
     while rate < problem.length / 8:
         taper = xp.exp(-2 * pi * rate * problem.u)
-        norm = xp.maximum((held * taper**2).sum(axis=2).mean(axis=1), 1e-3) / problem.count
-        tapered = periodogram(problem, residual * taper, fineness)[1] / norm[:, None]
+        norm = xp.maximum((problem.held * taper**2).sum(axis=2).mean(axis=1), 1e-3) / problem.count
+        tapered = periodogram(problem, residual * taper).power / norm[:, None]
         decay, power = xp.where(tapered > power, rate, decay), xp.maximum(tapered, power)
         rate *= 3
-    return bins, power, decay
+    return power, decay
 
 
-def _crowding(problem: Problem, poles: Array, bins: Array) -> Array:
+def _crowding(problem: Problem, poles: Array, spectrum: Periodogram) -> Array:
     """(B, J) how many lines are within reach of each frequency."""
-    xp = namespace(bins)
+    xp, bins, step = problem.xp, spectrum.bins, spectrum.step
     if problem.damped:
         reach = _REACH + 2 * xp.maximum(poles.imag, 0)
         return xp.minimum((abs(problem.wrap(bins - poles.real[..., None])) < reach[..., None]).sum(axis=1), 2)
-    step = float(bins[1] - bins[0])
     offsets = xp.arange(-int(_REACH / step), int(_REACH / step) + 1)
     place = xp.rint((poles[..., None] - bins[0]) / step).astype(int) + offsets
     inside = (place >= 0) & (place < len(bins)) | problem.cyclic

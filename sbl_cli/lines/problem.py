@@ -7,6 +7,7 @@ part of a pole is a frequency in bins and its imaginary part a decay, 2π·Im(po
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from math import pi
 from typing import Any
 
 from sbl_cli.batch import Grid
@@ -91,6 +92,20 @@ class Problem:
         """(B,) the most lines that leave enough of the data to measure the noise by."""
         room = min(0.55 * self.snapshots / self.line_dof + 0.3 * (1 - 1 / self.snapshots), 0.85)
         return self.xp.maximum(self.xp.rint(room * self.weight * self.count), 1).astype(int)
+
+    @property
+    def least_noise(self) -> Array:
+        """(B,) the variance that rounding gives: of the samples, or of phases of up to πN radians."""
+        return self.xp.maximum(self.quantum**2 * self.weight / 6, (4e-16 * pi * self.length) ** 2)
+
+    @property
+    def held(self) -> Array:
+        """`present`, or something that broadcasts as it would."""
+        return self.xp.ones((1, 1, self.length), bool) if self.present is None else self.present
+
+    def piece(self, pieces: int) -> Array:
+        """(N,) which of that many equal stretches of time each sample is in."""
+        return self.xp.clip(((self.u - self.first) * pieces + 1e-9).astype(int), 0, pieces - 1)
 
     def dof(self, lines: Array | int) -> Array:
         """Complex degrees of freedom left in the residual of that many lines."""

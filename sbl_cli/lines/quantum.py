@@ -34,7 +34,7 @@ def quantum(samples: Array) -> Array:
     )
     largest = xp.maximum(largest, 1e-290)
 
-    unit = 2 ** (xp.floor(xp.log2(largest)) - 54)
+    unit = xp.ldexp(xp.ones_like(largest), xp.frexp(largest)[1] - 55)
     whole = (tested / unit).astype(xp.int64)
     lowest_bit = (whole & -whole).min(axis=1, keepdims=True) * unit
     single = (tested.astype(xp.float32) == tested).all(axis=1, keepdims=True)
@@ -58,5 +58,5 @@ def least_loss(problem: Problem, fit: Fit) -> Array:
     xp, parts = problem.xp, 1 if problem.real else 2
     squared = xp.maximum(problem.quantum**2, 1e-200)
     samples = problem.count * problem.snapshots * parts * problem.weight
-    dither = xp.maximum(fit.rss / (samples * squared) - 1 / 12, 0)
-    return samples * squared / 5 * xp.exp(-4 * pi**2 * dither)
+    dither = xp.maximum(fit.rss / (samples * squared) - 0.1, 0)
+    return 0.4 * samples * squared * xp.exp(-4 * pi**2 * dither)

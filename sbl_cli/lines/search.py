@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import pi
 
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.candidates import propose
-from sbl_cli.lines.noise import layout_of
+from sbl_cli.lines.cells import cells_of
+from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.purity import merge_impure
 from sbl_cli.lines.selection import select
-from sbl_cli.lines.table import Table, tabulate
+from sbl_cli.lines.structure import inspect
+from sbl_cli.lines.table import Table, mean_envelope, tabulate, without_trend_noise
 from sbl_cli.spectrum import Spectrum
 
+_SURE = 4.0
 
-@dataclass(frozen=True)
+
+@dataclass
 class Lines:
     """What was found in B signals, in bins and the batch's scale.
 
@@ -43,7 +49,7 @@ def find_lines(
 ) -> Lines:
     """span: the bins that share the false alarms. reference: the time of the phases, in samples."""
     xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
-    present = None if batch.present is None else batch.present.reshape(count, -1, n)
+    present = batch.present if batch.present is None or batch.present.ndim == 3 else batch.present[:, None]
     problem = Problem(
         samples=batch.samples,
         present=present,
@@ -57,23 +63,67 @@ def find_lines(
         known_noise=known_noise,
         quantum=quantum,
     )
-    centres = xp.asarray(layout_of(problem).centres)
-    tables = [_no_lines(xp, snapshots)]
-    noise, floor = xp.zeros(count), xp.zeros((count, len(centres)))
-    structured, decaying = xp.zeros(count, bool), xp.zeros(count, bool)
-    for settled in select(problem, propose(problem, spectrum)) if count else ():
-        rows = settled.rows
-        noise[rows] = settled.noise.variance
-        floor[rows] = settled.noise.variance[:, None] if settled.noise.floor is None else settled.noise.floor
+    # A decaying line is many peaks of the spectrum; the residual's own peaks find it whole.
+    lines = _search(problem, None if damped or not count else propose(problem, spectrum), reference)
+    if damped:
+        lines.decaying[:] = False
+    else:
+        _retry_decaying(problem, lines, reference)
+    lines.table = lines.table.take(xp.lexsort(xp.stack([lines.table.pole.real, lines.table.row])))
+    return lines
+
+
+def _search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
+    xp, count = problem.xp, len(problem)
+    centres = xp.asarray(cells_of(problem).centres)
+    flags = xp.zeros((2, count), bool)
+    tables = [Table.empty(xp, problem.snapshots)]
+    lines = Lines(tables[0], xp.zeros(count), centres, xp.zeros((count, len(centres))), *flags)
+    time = problem.first + reference / problem.length
+    for settled in select(problem, start or LineSet.of(problem, xp.zeros(0, int), xp.zeros(0))) if count else ():
+        rows, noise = settled.rows, settled.noise
+        lines.noise[rows] = noise.variance
+        lines.floor[rows] = noise.variance[:, None] if noise.layout is None else noise.floor
+        lines.structured[rows], lines.decaying[rows] = inspect(settled)
         if settled.fit.poles.shape[1]:
-            table = tabulate(settled, problem.first + reference / n)
-            tables.append(table.take(table.row >= 0))
-    table = Table.join(tables)
-    table = table.take(xp.lexsort(xp.stack([table.pole.real, table.row])))
-    return Lines(table, noise, centres, floor, structured, decaying)
+            table = merge_impure(settled.problem, *tabulate(settled, time), time)
+            table, returned = without_trend_noise(settled, table)
+            lines.noise[rows] += returned
+            tables.append(replace(table, row=rows[table.row]))
+    lines.table = Table.join(tables)
+    lines.decaying[lines.table.row[lines.table.decaying]] = True
+    return lines
 
 
-def _no_lines(xp: Array, snapshots: int) -> Table:
-    real, flag = xp.zeros(0), xp.zeros(0, bool)
-    amplitudes = xp.zeros((0, snapshots), complex)
-    return Table(xp.zeros(0, int), real + 0j, real, real, amplitudes, real, real, real, real, flag, flag, flag)
+def _retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
+    """Where a signal seems to decay and decaying lines fit it as well, report those, as lines that are not pure.
+
+    Pure lines follow a slow decay with a cluster, but a fast one is lost in the noise floor.
+    """
+    xp = problem.xp
+    rows = xp.flatnonzero(lines.decaying)
+    if not len(rows):
+        return
+    again = _search(replace(problem.take(rows), damped=True), None, reference)
+    table = again.table
+    decays = table.pole.imag > _SURE * table.decay_std
+    better = xp.zeros(len(rows), bool)
+    better[table.row[decays]] = True
+    slack = 1 + 20 / problem.dof(0)[rows]
+    better &= again.noise < slack * lines.noise[rows]
+    shrink = xp.sqrt(mean_envelope(table.pole)) * xp.exp(2 * pi * table.pole.imag * reference / problem.length)
+    table = replace(
+        table,
+        pole=table.pole.real + 0j,
+        amplitudes=table.amplitudes * shrink[:, None],
+        amplitude=table.amplitude * shrink,
+        amplitude_std=table.amplitude_std * shrink,
+        impure=table.impure | decays,
+    ).take(better[table.row])
+    replaced = xp.zeros(len(problem), bool)
+    replaced[rows[better]] = True
+    lines.table = Table.join([lines.table.take(~replaced[lines.table.row]), replace(table, row=rows[table.row])])
+    for name in ("noise", "floor", "structured"):
+        getattr(lines, name)[rows[better]] = getattr(again, name)[better]
+    lines.decaying[rows] = better
+    lines.decaying[lines.table.row[lines.table.decaying]] = True

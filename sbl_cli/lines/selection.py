@@ -14,10 +14,11 @@ from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.quantum import least_loss
 from sbl_cli.lines.significance import NEAR, margin, searched
+from sbl_cli.lines.sums import periodogram
 from sbl_cli.lines.trials import Outcome, Trials
 
 _MOST_ROUNDS = 200
-_PATIENCE = 8
+_PATIENCE = 3
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,13 @@ def select(problem: Problem, lines: LineSet) -> Iterator[Settled]:
             group = problem.take(rows)
             fit = refine(group, poles, lowest[rows], tol=0.01)
             residual = fit.residual(group)
-            noise = noises.measure(group, fit, residual)
+            spectrum = periodogram(group, residual)
+            noise = noises.measure(group, fit, residual, spectrum)
             if poles.shape[1]:
                 lowest[rows] = xp.where(noise.coloured, noise.at_lines(group.wrap(fit.poles))[0].min(axis=1), xp.inf)
             # Lines can go in and out for ever on a floor that moves with them; then only removals are allowed.
             may_grow = (stalled[rows] < _PATIENCE) & (poles.shape[1] < group.most_lines)
-            moves = _Moves(Trials(group, fit, residual, noise, lowest[rows]))
+            moves = _Moves(Trials(group, fit, residual, spectrum, noise.for_selection(), lowest[rows]))
             if round_ < _MOST_ROUNDS:
                 moves.shrink()
                 moves.grow(may_grow)
@@ -100,7 +102,7 @@ class _Moves:
             return
         problem, xp = state.problem, state.problem.xp
         before = self.changed.copy()
-        found = peaks.find(problem, state.fit, state.residual, state.noise)
+        found = peaks.find(problem, state.fit, state.residual, state.spectrum, state.noise)
         room = (problem.most_lines - self.kept.shape[1])[found.row]
         place = xp.arange(len(found.row)) - xp.searchsorted(found.row, found.row)
         clear = found.take(xp.flatnonzero((found.margin > 1) & ~found.beside & (place < room)))
@@ -157,7 +159,9 @@ def _insignificant(problem: Problem, fit: Fit, noise: Noise) -> Array:
     )
     if problem.known_noise is None and lines > 1:
         weak |= _propped_up(problem, fit, yields, near) & ~noise.coloured[:, None]
-    return (weak | rounding) & yields
+    dropped = (weak | rounding) & yields
+    # An offset goes last: at uneven times, lines at its aliases can stand in for it.
+    return dropped & ~(pinned & (dropped & ~pinned).any(axis=1, keepdims=True))
 
 
 def _propped_up(problem: Problem, fit: Fit, yields: Array, near: Array) -> Array:
@@ -170,10 +174,10 @@ def _propped_up(problem: Problem, fit: Fit, yields: Array, near: Array) -> Array
     losses = xp.where(droppable, losses, 0)
     lines = losses.shape[1] - xp.arange(losses.shape[1])
     dof = problem.dof(lines[:, None]).T
-    level = (
-        (noises.white(problem, fit.rss, lines[0]).variance * dof[:, 0])[:, None] + xp.cumsum(losses, axis=1) - losses
-    )
-    span = searched(problem.span[:, None], lines - 1, xp.take_along_axis(near, order, axis=1))
+    rss = xp.maximum(fit.rss, problem.least_noise * dof[:, 0])
+    level = xp.cumsum(xp.concatenate([rss[:, None], losses[:, :-1]], axis=1), axis=1)
+    span = searched(problem.span[:, None], len(lines) - 1, xp.take_along_axis(near, order, axis=1))
+    span[:, -1] = problem.span
     path = xp.cumsum(xp.where(droppable, margin(problem, losses, level / dof, dof, span), xp.inf), axis=1)
     count = xp.where(path.min(axis=1) < 0, xp.argmin(path, axis=1) + 1, 0)
     return xp.argsort(order, axis=1) < count[:, None]

@@ -41,7 +41,7 @@ def margin(problem: Problem, gain: Array, level: Array, dof: Array, span: Array)
     return log(-log(1 - problem.false_alarm)) - crossings
 
 
-def searched(span: Array, others: Array | int, near: Array) -> Array:
+def searched(span: Array, others: int, near: Array) -> Array:
     """The bins charged to a line beside `others`.
 
     A first line has the whole false-alarm rate. After it, half goes to new lines anywhere in `span`, and half to
@@ -49,7 +49,7 @@ def searched(span: Array, others: Array | int, near: Array) -> Array:
     """
     xp = namespace(near)
     shared = 2 * xp.where(near, xp.minimum(_SPLIT_SPAN * others, span), span)
-    return xp.where(xp.asarray(others) > 0, shared, span)
+    return shared if others else span + 0 * shared
 
 
 def _log_gamma(x: Array) -> Array:

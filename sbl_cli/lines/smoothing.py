@@ -7,47 +7,14 @@ agrees with all narrower ones (Lepski's method).
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import lru_cache
-
 import numpy as np
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.cells import CELL, Cells
 
-CELL = 4
-"""Bins in a cell, away from zero frequency."""
-
-_EDGES_NEAR_ZERO = (0, 1, 2, 3, 4, 6)
 _SLOPE_PRECISION = 0.25
 _AGREEMENT = 1.5
-
-
-@dataclass(frozen=True)
-class Cells:
-    """Runs of whole bins, narrow near zero frequency, where real noise is steepest.
-
-    first: the periodogram's first bin. edges: (C + 1,) indices into it. of_bin: the cell at each index.
-    centres: (C,) in bins. sides: the cells below zero and from zero.
-    """
-
-    first: float
-    edges: np.ndarray
-    of_bin: np.ndarray
-    centres: np.ndarray
-    sides: tuple[slice, ...]
-
-
-@lru_cache(maxsize=8)
-def cells(first: float, count: int) -> Cells:
-    """The cells over `count` bins from `first`."""
-    zero = round(-first)
-    reach = np.concatenate([_EDGES_NEAR_ZERO, np.arange(2 * CELL, max(zero, count - zero) + 1, CELL)])
-    inner = np.unique(np.concatenate([zero + reach, zero - reach]))
-    edges = np.concatenate([[0], inner[(inner > 0) & (inner < count - 1)], [count]])
-    centres = first + (edges[:-1] + edges[1:] - 1) / 2
-    split = int(np.searchsorted(centres, -0.5))
-    sides = (slice(0, split), slice(split, None)) if 4 <= split <= len(centres) - 4 else (slice(None),)
-    return Cells(first, edges, np.repeat(np.arange(len(centres)), np.diff(edges)), centres, sides)
+_SIDE, _SIDE_MARGIN = 3, 2.0
 
 
 def smooth(layout: Cells, logs: Array, weights: Array, *, adaptive: bool = True) -> tuple[Array, Array, Array]:
@@ -56,9 +23,17 @@ def smooth(layout: Cells, logs: Array, weights: Array, *, adaptive: bool = True)
     `weights` are the precisions of `logs`. Without `adaptive`, every cell takes the narrowest window.
     """
     xp = namespace(logs)
-    position = xp.asarray(np.log(abs(layout.centres) + 0.5))
+    position = xp.asarray(np.log(np.hypot(layout.centres, 0.6)))
     parts = [_smooth_side(position[side], logs[:, side], weights[:, side], adaptive) for side in layout.sides]
     fitted, variance = (xp.concatenate(part, axis=1) for part in zip(*parts, strict=True))
+    # The few bins beside zero cannot prove a dip there, least of all once a trend has been taken out of them.
+    inner, outer = (
+        abs(layout.centres) < CELL,
+        np.flatnonzero((abs(layout.centres) < 2 * CELL) & (abs(layout.centres) > CELL)),
+    )
+    if len(outer):
+        beside = fitted[:, xp.asarray(outer)].mean(axis=1, keepdims=True)
+        fitted = xp.where(xp.asarray(inner), xp.maximum(fitted, beside), fitted)
     return fitted, variance, xp.minimum(weights * variance, 1).sum(axis=1)
 
 
@@ -71,7 +46,7 @@ def _smooth_side(x: Array, y: Array, w: Array, adaptive: bool) -> tuple[Array, A
     half = 2
     fitted, variance = _line(totals, x, half)
     low, high = fitted - _AGREEMENT * xp.sqrt(variance), fitted + _AGREEMENT * xp.sqrt(variance)
-    least = fitted - xp.sqrt(variance)
+    least = xp.maximum(fitted - xp.sqrt(variance), _higher_side(totals))
     while adaptive and 2 * half + 1 < count:
         half *= 2
         wider, its_variance = _line(totals, x, half)
@@ -82,6 +57,18 @@ def _smooth_side(x: Array, y: Array, w: Array, adaptive: bool) -> tuple[Array, A
         least = xp.where(agrees, xp.maximum(least, wider - spread), least)
     # A wide window flattens a hump; the narrow ones say how far it may.
     return xp.maximum(fitted, least), variance
+
+
+def _higher_side(totals: Array) -> Array:
+    """A low estimate from the cells on either side of each, whichever is higher: a window across a cliff is neither."""
+    xp = namespace(totals)
+    count = totals.shape[-1] - 1
+    cell = xp.arange(count)
+    sides = []
+    for start, stop in ((xp.maximum(cell - _SIDE, 0), cell), (cell + 1, xp.minimum(cell + 1 + _SIDE, count))):
+        w, wy = totals[::3][..., stop] - totals[::3][..., start]
+        sides.append(xp.where(w > 1, wy / xp.maximum(w, 1) - _SIDE_MARGIN / xp.sqrt(xp.maximum(w, 1)), -xp.inf))
+    return xp.maximum(*sides)
 
 
 def _line(totals: Array, x: Array, half: int) -> tuple[Array, Array]:

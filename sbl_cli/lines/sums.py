@@ -5,12 +5,14 @@ An atom is a(u) = exp(2πi·pole·u), and its slope iu·a(u) is its derivative b
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from math import isqrt, pi
 
 from sbl_cli.batch import Grid
 from sbl_cli.devices import Array, fast_length, fft, namespace, rfft
 from sbl_cli.lines.problem import Problem
 from sbl_cli.spectrum.fourier import Transform
+from sbl_cli.spectrum.step import inner
 
 _MOST_ATOM_SAMPLES = 1 << 21
 
@@ -81,8 +83,7 @@ def moments(problem: Problem, left: Array, right: Array) -> list[Array]:
     """
     xp, present = problem.xp, problem.present
     if problem.times is not None or problem.damped:
-        weights = xp.ones((1, 1, problem.length)) if present is None else present
-        return _summed(left, right, problem.u[None, None], weights)
+        return _summed(left, right, problem.u[None, None], problem.held)
     whole = [moment[:, :, None] for moment in _dirichlet(left, right, problem.length)]
     if present is None:
         return whole
@@ -120,28 +121,39 @@ def _summed(left: Array, right: Array, u: Array, weights: Array) -> list[Array]:
     return total
 
 
-def periodogram(problem: Problem, values: Array, fineness: int) -> tuple[Array, Array]:
-    """Ascending frequencies in bins (J,), and |Σ conj(a)·v|² / count there, averaged over snapshots (B, J).
+@dataclass(frozen=True)
+class Periodogram:
+    """power: (B, J) |Σ conj(a)·v|² / count, averaged over snapshots, at the ascending (J,) `bins`.
 
-    White noise has a mean of σ². There are about `fineness` points to a bin; a fineness of 1 gives whole bins.
+    White noise has a mean of σ².
     """
+
+    bins: Array
+    power: Array
+    step: float
+
+    def take(self, rows: Array) -> Periodogram:
+        return Periodogram(self.bins, self.power[rows], self.step)
+
+
+def periodogram(problem: Problem, values: Array) -> Periodogram:
+    """Of (B, L, N) values, with at least two points to a bin."""
     xp, n = problem.xp, problem.length
     if problem.times is not None:
-        step = 1 / (n * fineness)
-        grid = Grid(problem.grid.start, step, int(problem.grid.size * problem.grid.step / step) + 1)
-        sums = Transform(problem.times, grid).adjoint(values)
-        bins = (grid.start + grid.step * xp.arange(grid.size)) * n
+        grid = Grid(problem.grid.start, 1 / (4 * n), int(problem.grid.size * problem.grid.step * 4 * n) + 1)
+        sums, first, step = Transform(problem.times, grid).adjoint(values), grid.start * n, 0.25
     else:
-        size = n if fineness == 1 else 2 * fast_length(-(-n * fineness // 2))
-        sums = rfft(values, size) if problem.real else xp.fft.fftshift(fft(values, size), axes=-1)
-        bins = (xp.arange(sums.shape[-1]) - (0 if problem.real else size // 2)) * float(n) / size
+        size = 2 * fast_length(2 * n if n <= 256 else n)
+        sums = rfft(values, size) if problem.real else fft(values * (1 - 2 * (xp.arange(n) % 2)), size)
+        first, step = 0 if problem.real else -n / 2, n / size
     power = sums.real**2 + sums.imag**2
     power = power[:, 0] if power.shape[1] == 1 else power.sum(axis=1)
-    return bins, power * (1 / (problem.count * problem.snapshots))[:, None]
+    power *= (1 / (problem.count * problem.snapshots))[:, None]
+    return Periodogram(first + step * xp.arange(power.shape[1], dtype=float), power, step)
 
 
 def energy(problem: Problem, values: Array) -> Array:
     """The weighted sum of squares of (B, L, N) values."""
     xp = problem.xp
     parts = xp.ascontiguousarray(values).reshape(len(values), -1).view(xp.float64)
-    return problem.weight * xp.einsum("bn,bn->b", parts, parts)
+    return problem.weight * inner(parts, parts)

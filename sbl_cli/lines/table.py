@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import pi
+from typing import Any
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.devices.segments import scatter_sums
+from sbl_cli.lines.noise import TREND
+from sbl_cli.lines.problem import CLOSEST
 from sbl_cli.lines.selection import Settled
+from sbl_cli.lines.significance import margin
 from sbl_cli.lines.uncertainty import spread
 
 
@@ -35,42 +40,71 @@ class Table:
         return Table(**{name: values[which] for name, values in vars(self).items()})
 
     @classmethod
+    def empty(cls, xp: Any, snapshots: int) -> Table:
+        real, flag, amplitudes = xp.zeros(0), xp.zeros(0, bool), xp.zeros((0, snapshots), complex)
+        return cls(xp.zeros(0, int), real + 0j, real, real, amplitudes, real, real, real, real, flag, flag, flag)
+
+    @classmethod
     def join(cls, tables: list[Table]) -> Table:
         xp = namespace(tables[0].row)
         return cls(**{name: xp.concatenate([vars(table)[name] for table in tables]) for name in vars(tables[0])})
 
 
-def tabulate(settled: Settled, reference: float) -> Table:
-    """The (B, K) lines of a fit with K > 0, with amplitudes at time u = `reference`."""
+def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
+    """The lines of a fit with K > 0, with amplitudes at time u = `reference`, and the bins from the line before each.
+
+    Each signal's lines ascend from its widest gap, so that no cluster is cut where a cyclic axis closes.
+    """
     problem, fit, xp = settled.problem, settled.fit, settled.problem.xp
-    poles = fit.poles
+    poles, (count, lines) = fit.poles, fit.poles.shape
     level, dof = settled.noise.at_lines(problem.wrap(poles))
     # Student's t: a level that few samples measure widens the 95% interval by this much.
     deviation = xp.sqrt(level) * (1 + 0.65 / dof)
     unit = spread(problem, fit, reference)
-    amplitudes = (fit.amplitudes * xp.exp(2j * pi * reference * poles)[:, None, :]).swapaxes(1, 2)
     pinned = problem.pinned(poles)
-    power = (abs(fit.amplitudes) ** 2).sum(axis=1) / problem.snapshots
+    power = (abs(fit.amplitudes) ** 2).mean(axis=1)
     scale = xp.sqrt(power) * xp.exp(-2 * pi * reference * poles.imag)
-    duration = problem.count[:, None] * _mean_envelope(poles)
-    no = xp.zeros(poles.shape, bool)
-    return Table(
-        row=settled.rows[:, None] + xp.zeros(poles.shape, int),
+    rows, never = xp.arange(count)[:, None], xp.zeros(poles.shape, bool)
+    table = Table(
+        row=rows + xp.zeros(lines, int),
         pole=problem.wrap(poles) + 0j,
         frequency_std=xp.where(pinned, 0, deviation * xp.sqrt(unit.frequency)),
         decay_std=deviation * xp.sqrt(unit.decay),
-        amplitudes=xp.ascontiguousarray(amplitudes),
+        amplitudes=(fit.amplitudes * xp.exp(2j * pi * reference * poles)[:, None, :]).swapaxes(1, 2),
         amplitude=scale,
         amplitude_std=deviation * xp.sqrt(unit.amplitude) * scale,
         phase_std=xp.where(pinned, 0, deviation * xp.sqrt(unit.phase)),
-        snr=power * duration * xp.where(pinned, 1, problem.weight) / level,
-        unresolved=no,
-        impure=no.copy(),
-        decaying=no.copy(),
+        snr=power * problem.count[:, None] * mean_envelope(poles) * xp.where(pinned, 1, problem.weight) / level,
+        unresolved=(unit.frequency < 1e-190) & ~pinned,  # rounding left the fit no hold on the frequency
+        impure=never,
+        decaying=never,
     )
+    order = xp.argsort(problem.wrap(poles).real, axis=1)
+    gaps = xp.roll(problem.gaps(xp.take_along_axis(problem.wrap(poles), order, axis=1)), 1, axis=1)
+    turn = (xp.argmax(gaps, axis=1)[:, None] + xp.arange(lines)) % lines
+    order, gaps = xp.take_along_axis(order, turn, axis=1), xp.take_along_axis(gaps, turn, axis=1)
+    gaps[:, 0] = xp.inf
+    table, gaps = table.take((table.row.ravel(), order.ravel())), gaps.ravel()
+    if not problem.damped:
+        pressed = gaps < 1.2 * CLOSEST
+        table.unresolved |= pressed | xp.roll(pressed, -1)
+    return table, gaps
 
 
-def _mean_envelope(poles: Array) -> Array:
+def without_trend_noise(settled: Settled, table: Table) -> tuple[Table, Array]:
+    """The table less the lines near zero that only keep coloured noise from leaking, and their (B,) power."""
+    problem, xp, bins = settled.problem, settled.problem.xp, table.pole.real
+    doubtful = (abs(bins) < TREND + 1) & (settled.noise.coloured[table.row] | table.impure)
+    if not bool(doubtful.any()):
+        return table, xp.zeros(len(problem))
+    dof = settled.noise.at(table.row, bins)[1]
+    gain = table.snr * problem.snapshots * xp.where(problem.pinned(bins), problem.weight, 1)
+    noise = doubtful & (margin(problem, gain, 1.0, dof, problem.span[table.row]) < 0)
+    power = table.amplitude**2 * xp.where(problem.pinned(bins), 1, problem.weight) * noise
+    return table.take(~noise), scatter_sums(power, table.row, len(problem))
+
+
+def mean_envelope(poles: Array) -> Array:
     """The mean of |a(u)|² over the record."""
     xp = namespace(poles)
     rate = 4 * pi * poles.imag

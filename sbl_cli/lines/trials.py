@@ -14,10 +14,11 @@ from sbl_cli.lines.normal import Windows, diagonal, poles_from
 from sbl_cli.lines.peaks import Peaks, significance_of_adding
 from sbl_cli.lines.problem import CLOSEST, Problem
 from sbl_cli.lines.significance import NEAR, margin, searched
-from sbl_cli.lines.sums import Atoms
+from sbl_cli.lines.sums import Atoms, Periodogram
 
 _WINDOW = 6
 _WHOLE = 24
+_BENEFIT = 2.5
 _MOST_SAMPLES = 1 << 22
 
 
@@ -38,12 +39,13 @@ class Trials:
     problem: Problem
     fit: Fit
     residual: Array
+    spectrum: Periodogram
     noise: Noise
     lowest: Array
 
     def take(self, rows: Array) -> Trials:
         problem, fit, noise = self.problem.take(rows), self.fit.take(rows), self.noise.take(rows)
-        return Trials(problem, fit, self.residual[rows], noise, self.lowest[rows])
+        return Trials(problem, fit, self.residual[rows], self.spectrum.take(rows), noise, self.lowest[rows])
 
     def additions(self, peaks: Peaks) -> Outcome:
         problem, xp, row = self.problem, self.problem.xp, peaks.row
@@ -66,7 +68,9 @@ class Trials:
         newcomer = xp.argmax(abs(problem.wrap(poles[:, :, None] - old[:, None, :])).min(axis=2), axis=1) if lines else 0
         near = (closest[xp.arange(len(row)), newcomer] < NEAR) | problem.pinned(new)
         span = searched(problem.span[row], lines, near)
-        return _successes(row, members, poles, significance_of_adding(problem, self.noise, row, new, gain, span))
+        margins = significance_of_adding(problem, self.noise, row, new, gain, span)
+        # A missing neighbour raises the floor by itself. The next round judges the split against the floor without it.
+        return _successes(row, members, poles, margins + _BENEFIT * (near & self.noise.coloured[row]))
 
     def merges(self) -> Outcome | None:
         """Try one line in place of two neighbours, where the fit is unsure of the weaker or of their separation."""

@@ -1,0 +1,42 @@
+"""Signs that lines and smooth noise are not all that a signal holds."""
+
+from __future__ import annotations
+
+from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.cells import totals
+from sbl_cli.lines.selection import Settled
+
+_PIECES = 8
+_UNEVEN, _HUMP = 16.0, 8.0
+
+
+def inspect(settled: Settled) -> tuple[Array, Array]:
+    """(B,) whether the residual has structure, and whether its power dies away along the record."""
+    problem, noise, xp = settled.problem, settled.noise, settled.problem.xp
+    piece = problem.piece(_PIECES)
+    power = (settled.residual.real**2 + settled.residual.imag**2).sum(axis=1)
+    held, sums = totals(piece, problem.held.mean(axis=1), _PIECES), totals(piece, power, _PIECES)
+    share = held / held.sum(axis=1, keepdims=True)
+    ratio = xp.where(held > 0, (sums + 1e-300) / (sums.sum(axis=1, keepdims=True) * share + 1e-300), 1)
+    dof, humped = problem.dof(settled.fit.poles.shape[1]), xp.zeros(len(problem), bool)
+    if noise.layout is not None:
+        width = xp.asarray(noise.layout.widths)
+        dof = dof * (noise.floor @ (width * 1.0)) ** 2 / (noise.floor**2 @ (width * 1.0) * width.sum())
+        humped = _humped(noise.floor, xp.asarray(abs(noise.layout.centres) < 8))
+    # Bartlett's test of equal variances; a slight unevenness is not worth a remark, however sure.
+    deviance = -(share * xp.log(ratio)).sum(axis=1)
+    measurable = settled.fit.rss > xp.maximum(4 * problem.least_noise, 1e-19) * problem.dof(0)
+    full = (settled.fit.poles.shape[1] >= problem.most_lines) & (problem.length >= 16)
+    uneven = (deviance * dof > _UNEVEN) & (deviance > 0.03) & measurable
+    fading = (ratio[:, 0] > 2) & (ratio[:, 0] > 4 * ratio[:, _PIECES // 2 :].max(axis=1)) & (uneven | noise.coloured)
+    return uneven | (humped | full) & measurable, fading & measurable
+
+
+def _humped(floor: Array, near_zero: Array) -> Array:
+    """Whether the floor has a top, away from zero frequency, that stands well over the floor on both sides."""
+    xp = namespace(floor)
+    top = xp.zeros(floor.shape, bool)
+    for reach in (4, 16):
+        middle = floor[:, reach:-reach]
+        top[:, reach:-reach] |= middle > _HUMP * xp.maximum(floor[:, : -2 * reach], floor[:, 2 * reach :])
+    return (top & ~near_zero).any(axis=1)
