@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import pi
+from typing import Any
 
 import numpy as np
 
+from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace, to_host, tuned
+from sbl_cli.devices.gpu import upload
 from sbl_cli.errors import UsageError
 from sbl_cli.estimates import Estimates
 from sbl_cli.lines import Lines, find_lines
@@ -37,26 +41,50 @@ def analyse(
     threads: int = 1,
     on_iteration: Callable[[int], None] | None = None,
 ) -> Estimates:
-    """workload: samples in the whole run, which decides whether compiled kernels pay. threads: cores to use."""
+    """device: "cpu", or a usable "cuda:K". threads: cores to use.
+
+    workload: samples in the whole run, which decides whether compiled kernels pay.
+    """
     check_models(settings, uneven=signals.times is not None, dictionary=signals.dictionary is not None)
     zoom = signals.zoom
+    settings = zoom.adapt(settings) if zoom else settings
+    timebase = Timebase.of(signals, settings)
+    work = partial(
+        _analyse,
+        settings=settings,
+        timebase=timebase,
+        device=device,
+        keep_spectrum=keep_spectrum,
+        on_iteration=on_iteration,
+    )
     with tuned(workload=workload, threads=threads):
-        estimates = _analyse(signals, zoom.adapt(settings) if zoom else settings, device, keep_spectrum, on_iteration)
+        if device == "cpu":
+            estimates = work(np, signals)
+        else:
+            from sbl_cli.offload import on_gpu
+
+            grid_size = timebase.grid.size if signals.dictionary is None else signals.dictionary.shape[1]
+            estimates = on_gpu(device, signals, grid_size, work)
     return zoom.restore(estimates) if zoom else estimates
 
 
 def _analyse(
-    signals: Signals, settings: Settings, device: str, keep_spectrum: bool, on_iteration: Callable[[int], None] | None
+    xp: Any,
+    signals: Signals,
+    *,
+    settings: Settings,
+    timebase: Timebase,
+    device: str,
+    keep_spectrum: bool,
+    on_iteration: Callable[[int], None] | None,
 ) -> Estimates:
-    timebase = Timebase.of(signals, settings)
-    data = scaled(signals.samples, timebase, FEWEST_PRESENT if signals.dictionary is None else 2)
-    batch, xp = data.batch, namespace(data.scale)
-    atoms = None if signals.dictionary is None else xp.asarray(signals.dictionary)
+    """The samples go to `xp`'s device once, and only results come back."""
+    data = scaled(upload(xp, signals.samples), timebase, FEWEST_PRESENT if signals.dictionary is None else 2)
+    batch = data.batch
+    atoms = None if signals.dictionary is None else upload(namespace(batch.samples), signals.dictionary)
     known_noise = data.variance(settings.noise_variance)
     spectrum = solve(
-        batch
-        if batch.present is None or batch.present.ndim == 2
-        else replace(batch, present=batch.present.any(axis=1)),
+        _for_spectrum(batch),
         tol=settings.tol,
         max_iter=settings.max_iter,
         plain=settings.plain,
@@ -88,8 +116,8 @@ def _analyse(
     keeps_variance = keep_spectrum and spectrum.variance is not None
     return Estimates(
         frequency=frequency,
-        spectrum=rows.spread(spectrum.mean, 1)[:, order].astype(complex, copy=False) if keep_spectrum else None,
-        gamma=rows.spread(spectrum.gamma, 2)[:, order] if keep_spectrum else None,
+        spectrum=rows.spread(_ordered(spectrum.mean, order), 1).astype(complex, copy=False) if keep_spectrum else None,
+        gamma=rows.spread(_ordered(spectrum.gamma, order), 2) if keep_spectrum else None,
         variance=rows.spread(spectrum.variance, 2) if keeps_variance else None,
         iterations=rows.spread(spectrum.iterations),
         converged=rows.spread(spectrum.converged) | rows.silent,
@@ -99,20 +127,39 @@ def _analyse(
     )
 
 
+def _for_spectrum(batch: Batch) -> Batch:
+    """The batch as EM takes it: with one set of gaps to a signal, and without an offset that no atom stands for."""
+    grid, present = batch.grid, batch.present
+    if batch.times is not None and (batch.real or not grid.start <= 0 <= grid.start + grid.step * (grid.size - 1)):
+        # At uneven times its aliases would fill the spectrum. The line fit still sees it.
+        held = namespace(batch.samples).ones(batch.samples.shape[-1], bool) if present is None else present
+        held = held[:, None] if held.ndim == 2 else held
+        mean = batch.samples.sum(axis=2, keepdims=True) / held.sum(axis=-1, keepdims=True).clip(1)
+        batch = replace(batch, samples=batch.samples - mean * held)
+    return batch if present is None or present.ndim == 2 else replace(batch, present=present.any(axis=1))
+
+
+def _ordered(values: Array, order: np.ndarray | slice) -> Array:
+    """The user's grid out of the solver's, on the device, so that a real signal's mirror half never travels."""
+    xp = namespace(values)
+    return xp.ascontiguousarray(values[:, order]) if isinstance(order, slice) else values.take(xp.asarray(order), 1)
+
+
 class _Rows:
     """Puts results for the rows that were analysed back among all rows, on the host and in the user's units."""
 
     def __init__(self, data: Scaled, count: int) -> None:
         self.count, self.rows, self.scale, self.failed = count, data.rows, to_host(data.scale), list(data.failures)
+        self.device_scale = data.scale
         self.silent = np.ones(count, bool)
         self.silent[self.rows] = self.silent[self.failed] = False
 
     def spread(self, values: Array, power: int = 0) -> np.ndarray:
         """(rows, ...) values that go as that power of the amplitude: zero for silence and NaN for failures."""
-        values = to_host(values)
         with np.errstate(over="ignore"):
             for _ in range(power):
-                values *= self.scale.reshape(-1, *[1] * (values.ndim - 1))
+                values *= self.device_scale.reshape(-1, *[1] * (values.ndim - 1))
+        values = to_host(values)
         if len(self.rows) == self.count:
             return values
         whole = np.zeros((self.count, *values.shape[1:]), values.dtype)

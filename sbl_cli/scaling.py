@@ -45,9 +45,10 @@ def scaled(samples: Array, timebase: Timebase, fewest: int = FEWEST_PRESENT) -> 
         present = ~xp.isnan(samples)
         samples[~present | infinite.any(axis=(1, 2), keepdims=True)] = 0
         used = present.sum(axis=(1, 2))
-        for row in to_host(xp.flatnonzero(infinite.any(axis=(1, 2)))).tolist():
-            place = int(infinite[row].any(axis=0).argmax())
-            place = place if timebase.order is None else int(timebase.order[place])
+        spoilt = infinite.any(axis=1)
+        places = to_host(spoilt.argmax(axis=1))
+        for row in np.flatnonzero(to_host(spoilt.any(axis=1))).tolist():
+            place = places[row] if timebase.order is None else timebase.order[places[row]]
             failures[row] = f"sample {place} is infinite; write NaN for a sample that is missing"
     counts = to_host(used) // samples.shape[1]
     for row in np.flatnonzero(counts < fewest).tolist():
@@ -58,6 +59,8 @@ def scaled(samples: Array, timebase: Timebase, fewest: int = FEWEST_PRESENT) -> 
         kept = xp.asarray(rows)
         samples, peak, used = samples[kept], peak[kept], used[kept]
         present = None if present is None else present[kept]
+    if not len(rows):  # nothing is left for a GPU to do, and its libraries do not all take empty batches
+        xp, samples, peak, used, present = np, to_host(samples), to_host(peak), to_host(used), None
     step = quantum(samples)
     # In two steps, since the squares of very large or small samples are out of range.
     parts = samples.view(xp.float64)

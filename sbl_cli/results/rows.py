@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sbl_cli.estimates import Estimates
-from sbl_cli.results.result import Result
 from sbl_cli.results.schema import LARGE, PER_SIGNAL, SHARED, TRUTH
 
 Rows = TypeVar("Rows", bound=Estimates)
@@ -28,11 +27,11 @@ def take(whole: Rows, start: int, stop: int) -> Rows:
     return replace(whole, **changes)
 
 
-def join(parts: Sequence[Result]) -> Result:
+def join(parts: Sequence[Rows]) -> Rows:
     head = parts[0]
     if len(parts) == 1:
         return head
-    firsts = np.cumsum([0] + [part.count for part in parts[:-1]]).tolist()
+    firsts = np.cumsum([0] + [len(part.iterations) for part in parts[:-1]]).tolist()
     numbered = list(zip(firsts, parts, strict=True))
     changes: dict[str, Any] = _joined(parts, _present(head, [*PER_SIGNAL, "snapshot_amplitudes"]))
     changes["lines"] = {
@@ -42,8 +41,8 @@ def join(parts: Sequence[Result]) -> Result:
         for name in head.lines
     }
     changes["failures"] = {first + row: reason for first, part in numbered for row, reason in part.failures.items()}
-    if head.truth:
-        changes["truth"] = replace(head.truth, **_joined([part.truth for part in parts], TRUTH))
+    if truth := getattr(head, "truth", None):
+        changes["truth"] = replace(truth, **_joined([vars(part)["truth"] for part in parts], TRUTH))
     return replace(head, device=devices(part.device for part in parts), **changes)
 
 

@@ -1,0 +1,23 @@
+// Put before every kernel. It includes no header, so NVRTC alone compiles it.
+
+typedef long long Index;
+
+#define MOST_THREADS 256
+
+__device__ inline double2 operator+(double2 a, double2 b) { return make_double2(a.x + b.x, a.y + b.y); }
+__device__ inline double2 operator*(double2 a, double b) { return make_double2(a.x * b, a.y * b); }
+__device__ inline double2 operator*(double2 a, double2 b) {
+    return make_double2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+}
+__device__ inline double2 conjugate(double2 a) { return make_double2(a.x, -a.y); }
+
+__device__ inline Index thread_number() { return (Index)blockIdx.x * blockDim.x + threadIdx.x; }
+
+// Leave in sums[s][0] the total of sums[s][thread] over the block, whose size is a power of two.
+// The order is fixed, so a run can be repeated to the last bit.
+#define SUM_OVER_BLOCK(sums, count)                                                       \
+    for (unsigned reach = blockDim.x / 2; reach > 0; reach /= 2) {                        \
+        __syncthreads();                                                                  \
+        if (threadIdx.x < reach)                                                          \
+            for (int s = 0; s < count; s++) sums[s][threadIdx.x] += sums[s][threadIdx.x + reach]; \
+    }

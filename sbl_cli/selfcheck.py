@@ -1,0 +1,60 @@
+"""Compare a GPU's estimates with the CPU's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sbl_cli.analysis import analyse
+from sbl_cli.estimates import Estimates
+from sbl_cli.settings import Settings
+from sbl_cli.signals import Signals
+
+SPECTRUM_TOLERANCE = 1e-6
+LINE_TOLERANCE = 1e-2
+
+
+@dataclass(frozen=True)
+class Differences:
+    """spectrum: the largest, over its signal's peak; 0 without spectra.
+
+    lines: the largest in frequency or amplitude, in error bars; infinite if the lines are not the same in number.
+    """
+
+    spectrum: float
+    lines: float
+
+    @property
+    def within_tolerance(self) -> bool:
+        return self.spectrum <= SPECTRUM_TOLERANCE and self.lines <= LINE_TOLERANCE
+
+
+def differences(found: Estimates, expected: Estimates) -> Differences:
+    spectrum = 0.0
+    if expected.spectrum is not None and found.spectrum is not None:
+        ours, theirs = (np.delete(side, list(expected.failures), 0) for side in (found.spectrum, expected.spectrum))
+        spectrum = _largest(ours - theirs, abs(theirs).max(axis=1, keepdims=True))
+    columns = expected.lines
+    if not all(np.array_equal(found.lines[name], columns[name]) for name in ("index", "atom") if name in columns):
+        return Differences(spectrum, np.inf)
+    names = [name for name in ("frequency", "amplitude") if name in columns]
+    errors = [_largest(found.lines[name] - columns[name], columns[f"{name}_std"]) for name in names]
+    return Differences(spectrum, float(np.max(errors)))
+
+
+def self_check(device: str) -> Iterator[tuple[str, Differences]]:
+    """One case for each solver, and for each kind of sample."""
+    random = np.random.default_rng(0)
+    for count, n, real in (16, 64, False), (4, 300, True), (1, 4096, False):
+        turns = 2j * np.pi * np.arange(n)
+        samples = random.normal(scale=0.1, size=(count, 1, 2 * n)).view(complex)
+        samples += np.exp(0.1 * turns) + 0.5 * np.exp(0.2 * turns) + 0.7 * np.exp(0.21 * turns)
+        signals = Signals(samples=samples.real if real else samples)
+        name = f"{count} × {n} {'real' if real else 'complex'}"
+        yield name, differences(analyse(signals, Settings(), device=device), analyse(signals, Settings()))
+
+
+def _largest(difference: np.ndarray, scale: np.ndarray) -> float:
+    return float(np.max(abs(difference) / np.maximum(scale, 1e-300), initial=0))
