@@ -42,8 +42,9 @@ def select_atoms(
     noise = np.empty(len(samples))
     masks, mask_of_row = np.unique(present, axis=0, return_inverse=True)
     for number, mask in enumerate(masks):
-        atoms, factor = normalised(to_host(dictionary)[mask])
-        atoms, factor = atoms / len(atoms) ** 0.5, factor / len(atoms) ** 0.5
+        atoms, factor = normalised(to_host(dictionary)[slice(None) if mask.all() else mask])
+        atoms /= len(atoms) ** 0.5
+        factor /= len(atoms) ** 0.5
         null = _Null(snapshots=samples.shape[1], real=batch.real, known=known is not None)
         penalty = null.penalties(atoms, false_alarm)
         for row in np.flatnonzero(mask_of_row.ravel() == number).tolist():
@@ -90,7 +91,8 @@ class _Search:
         while True:
             gain, swapped = self._neighbours(fit)
             options = [swapped, self._widened(fit, gain, 1), self._widened(fit, gain, len(fit.support) // 2 + 4)]
-            rival = min((self._pruned(support) for support in options), key=self._price)
+            rivals = (self._pruned(support) for support in options if not np.array_equal(support, fit.support))
+            rival = min(rivals, key=self._price, default=fit)
             if self._price(rival) >= self._price(fit) - 1e-9:
                 return fit
             fit = rival
@@ -122,32 +124,35 @@ class _Search:
     def _pruned(self, support: np.ndarray) -> _Fit:
         """Drop the least useful atom again and again, down to none, and keep the cheapest support on the way."""
         fit = _Fit(self.atoms, self.samples, support)
-        duals, rss, left = fit.duals, fit.rss, fit.support
-        best, cheapest = left, self._price(fit)
-        weights = fit.weights
-        while len(left):
-            spread = squared(duals).sum(axis=0)
-            loss = squared(weights).sum(axis=1) / spread
-            weakest = int(loss.argmin())
-            others = np.arange(len(left)) != weakest
-            overlap = duals[:, weakest].conj() @ duals[:, others] / spread[weakest]
-            weights = weights[others] - np.outer(overlap.conj(), weights[weakest])
-            duals = duals[:, others] - np.outer(duals[:, weakest], overlap)
-            rss, left = rss + loss[weakest], left[others]
-            if self._cost(rss, len(left)) <= cheapest:
-                best, cheapest = left, self._cost(rss, len(left))
+        covariance, weights, rss = fit.duals.conj().T @ fit.duals, fit.weights.copy(), fit.rss
+        left = np.ones(len(support), bool)
+        best, cheapest = fit.support, self._price(fit)
+        for count in reversed(range(len(support))):
+            spread = np.maximum(covariance.diagonal().real, 1)  # no atom of unit norm has less
+            loss = np.where(left, squared(weights).sum(axis=1) / spread, np.inf)
+            weakest = loss.argmin()
+            overlap = covariance[:, weakest, None] / spread[weakest]
+            weights -= overlap * weights[weakest]
+            covariance -= overlap * covariance[weakest]
+            rss, left[weakest] = rss + loss[weakest], False
+            cost = self._cost(rss, count)
+            if cost <= cheapest:
+                best, cheapest = fit.support[left], cost
+            elif cost - self.penalty[count] > cheapest:  # the misfit only grows from here
+                break
         return fit if len(best) == len(support) else _Fit(self.atoms, self.samples, best)
 
     def _neighbours(self, fit: _Fit) -> tuple[np.ndarray, np.ndarray]:
         """How far each atom (M,) would lower the RSS, and the support after the best exchange of one atom."""
-        outside = 1 - squared(fit.basis.conj().T @ self.atoms).sum(axis=0)
+        inside = fit.basis.conj().T @ self.atoms
+        outside = 1 - squared(inside).sum(axis=0)
         match = fit.residual.conj().T @ self.atoms
         energy = squared(match).sum(axis=0)
         gain = _ratio(energy, outside)
         if not len(fit.support):
             return gain, fit.support
         # Dropping atom k frees the direction of its dual, for the residual and for every other atom.
-        freed = (fit.duals / fit.spread**0.5).conj().T @ self.atoms
+        freed = (fit.duals / fit.spread**0.5).conj().T @ fit.basis @ inside
         lost = fit.weights / fit.spread[:, None] ** 0.5
         loss = squared(lost).sum(axis=1, keepdims=True)
         energy = energy + 2 * (freed.conj() * (lost @ match)).real + squared(freed) * loss
@@ -175,8 +180,9 @@ class _Null:
         """The price of 0, 1, ... atoms, up to half as many as there are samples."""
         n, rivals = len(atoms), max(int(atoms.any(axis=0).sum()), 1)
         taken = np.arange(min(n // 2, rivals))
-        share = self._distinct_share(atoms, false_alarm / rivals)
-        share = self._distinct_share(atoms, false_alarm / (rivals * share))
+        share = self._distinct_share(atoms, false_alarm / rivals, 32)
+        if share < 1:  # again, nearer to the threshold that will apply
+            share = self._distinct_share(atoms, false_alarm / (rivals * share), max(32, 256 // self.snapshots))
         chance = np.minimum(false_alarm / np.maximum(share * (rivals - taken), 1), 1)
         gain = self._gain(n - taken, chance)
         return np.concatenate([[0], np.cumsum(gain if self.known else -np.log1p(-np.minimum(gain, 1 - 1e-16)))])
@@ -189,7 +195,7 @@ class _Null:
             return special.gammainccinv(shape, chance) / parts
         return special.betainccinv(shape, shape * (dimensions - 1), chance)
 
-    def _distinct_share(self, atoms: np.ndarray, chance: float) -> float:
+    def _distinct_share(self, atoms: np.ndarray, chance: float, draws: int) -> float:
         """P(some atom passes a threshold) / ΣP(each does), where each has that `chance`: below 1 if atoms are alike.
 
         It is the mean of 1/(atoms that pass), over noise that is drawn so that one chosen atom does. Where that would
@@ -198,7 +204,7 @@ class _Null:
         n, live = len(atoms), np.flatnonzero(atoms.any(axis=0))
         if self.snapshots > 32 or (self.real and atoms.dtype.kind == "c") or n < 2 or not len(live):
             return 1.0
-        rng, draws = np.random.default_rng(0), max(32, 256 // self.snapshots)
+        rng = np.random.default_rng(0)
         shape = draws, self.snapshots, n
         noise = rng.normal(size=shape) if self.real else rng.normal(scale=0.5**0.5, size=(*shape, 2)) @ [1, 1j]
         chosen = atoms[:, rng.choice(live, draws)].T[:, None, :]

@@ -5,12 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sbl_cli.devices import Array
+from sbl_cli.devices import Array, namespace
 from sbl_cli.spectrum.step import EStep, Moments, inner
 from sbl_cli.spectrum.update import update_gamma
 
 _LEAST_FACTOR = 0.05
 """The most that one over-relaxed step may shrink a variance."""
+
+_HOPELESS = 0.4
+"""Where a step prunes, a shrinking atom goes once its γs is below this part of the average atom's."""
+
+_RETURNING = 0.2
+"""The most γs that a dropped atom comes back with: well below 1, since alike atoms return together."""
 
 
 @dataclass(frozen=True)
@@ -116,12 +122,16 @@ def _advance(step: EStep, state: _State, moments: Moments, schedule: Schedule) -
     """The M-step: put the next γ and σ² in the state's `other` fields, and say which signals have converged."""
     xp, used, noise = step.xp, state.used, state.noise
     atoms = step.size * step.copies
+    prune = step.prunes and schedule.tol > 0 and not schedule.plain
     if schedule.plain:
         reach, least = xp.ones_like(used), 0.0
     else:  # 1/(γs) for an average atom, so that a small γ moves as fast as the default start does
         average = xp.clip(2 * state.shares, 1e-200, used) / atoms
-        reach, least = xp.maximum(state.boldness / average, 1), _LEAST_FACTOR
+        boldness = 2 * state.boldness if prune else state.boldness  # so that weak atoms go sooner
+        reach, least = xp.maximum(boldness / average, 1), _LEAST_FACTOR
     slopes, strides, shares, growth, total = update_gamma(state.gamma, moments.sums, reach, least, state.other_gamma)
+    if prune:
+        _prune(state, moments, shares / step.size)
 
     # log det C is concave, so its tangent here bounds the last step's change of log evidence from above.
     rise = state.misfit - moments.misfit - step.copies * growth - moments.trace * (noise - state.other_noise)
@@ -144,6 +154,15 @@ def _advance(step: EStep, state: _State, moments: Moments, schedule: Schedule) -
     state.travelled = state.travelled + xp.sqrt(strides * (schedule.snapshots / step.size))
     state.misfit, state.total, state.slopes, state.shares = moments.misfit, total, slopes, step.copies * shares
     return (gain < schedule.tol) & (past_peak | stationary)
+
+
+def _prune(state: _State, moments: Moments, average: Array) -> None:
+    """Zero the next γ of hopeless atoms, and bring back any dropped one that would raise the evidence."""
+    xp, s, power = namespace(average), moments.sums.real, moments.sums.imag
+    following = state.other_gamma
+    following *= (following * s >= _HOPELESS * average[:, None]) | (following > state.gamma)
+    returning = (state.gamma == 0) & (s > 0) & (power > s)
+    following += returning * _RETURNING * (power - s) / xp.where(returning, s * power, 1)
 
 
 def _store(step: EStep, state: _State, moments: Moments, part: Array, out: Spectrum) -> None:

@@ -35,6 +35,7 @@ class EStep(ABC):
     floor: the least σ², per unit of modelled power, that the step can work with.
     copies: how many atoms each grid point stands for.
     oversample: how many atoms share one cell of resolution.
+    prunes: whether atoms with γ = 0 cost nothing, so that it pays to drop the hopeless ones.
     footprint: about how many numbers one signal's largest work array holds.
     """
 
@@ -46,6 +47,7 @@ class EStep(ABC):
         self.size = self.footprint = batch.grid.size
         self.floor = self.n / CONDITION
         self.copies = 1
+        self.prunes = False
         self.oversample = self.size / self.n
 
     @abstractmethod

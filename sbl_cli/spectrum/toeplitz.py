@@ -84,7 +84,7 @@ class ToeplitzStep(EStep):
             column.imag = 0
         if self.recursive:
             return Inverse(self.circle, levinson(column))
-        accuracy = self.accuracy[rows] * self.xp.clip(self.xp.sqrt(noise / _QUIET), 0.01, 1)
+        accuracy = self.accuracy[rows] * self.xp.minimum(self.xp.sqrt(noise / _QUIET), 1)
         return Inverse(self.circle, self._solve(rows, column, self.xp.maximum(accuracy, _TIGHT)[:, None], iteration))
 
     def _solve(self, rows: Array, column: Array, accuracy: Array, iteration: int) -> Array:
