@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from sbl_cli.commands.doctor import doctor
 from sbl_cli.commands.estimate import estimate
 from sbl_cli.commands.info import info
 from sbl_cli.commands.plot import plot
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (estimate, simulate, plot, info):
+for command in (estimate, simulate, plot, info, doctor):
     app.command()(command)
 
 
@@ -46,9 +47,12 @@ def _options(
 
 
 def main() -> None:
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:  # closed by the caller, as with 2>&-
+            setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(50_000)  # the default collects a hundred times while the libraries load, and finds nothing
+    gc.set_threshold(50_000)  # the default collects over and over while the libraries load
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that no draft is left behind
     try:
         app(prog_name="sbl")

@@ -90,7 +90,7 @@ def _measures(result: Result) -> dict[str, list[str]]:
             columns[f"period ({time})"] = periods
     columns["amplitude" + (f" ({header.amplitude_unit})" if header.amplitude_unit else "")] = measured("amplitude")
     if np.isfinite(lines["phase"]).any():
-        columns["phase (rad)"] = measured("phase")
+        columns["phase (rad)"] = _with_errors(lines["phase"].round(12) + 0.0, lines["phase_std"])
     if "decay" in lines:
         columns |= {f"decay (1/{time})": measured("decay"), "Q": _shown(lines["q"], ".4g")}
     columns["SNR (dB)"] = _shown(lines["snr_db"], ".1f")

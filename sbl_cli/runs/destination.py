@@ -37,6 +37,8 @@ class Destination:
             raise UsageError(
                 f"-o {output} names one file, but there are several inputs; give a folder, such as results/"
             )
+        if is_folder and output and os.path.isfile(output.rstrip(os.sep)):
+            raise UsageError(f"-o {output} is a file, not a folder; choose another name")
         self.collects = several or is_folder
         self.file = Path(output) if output and not self.collects else None
         self.folder = self.file.parent if self.file else Path(output or ".")

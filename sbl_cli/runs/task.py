@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from sbl_cli.settings import Settings
 from sbl_cli.signals import Signals
 
 Outcome = Estimates | SblError
+
+_SINGULAR = "its fit met a singular matrix; try another part of it, or give --noise-variance"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,21 +53,48 @@ class Task:
         return [take(whole, end - len(chunk.samples), end) for chunk, end in zip(chunks, ends, strict=True)]
 
     def _analyse(self, signals: Signals, on_iteration: Callable[[int], None] | None) -> Outcome:
+        estimate = partial(
+            analyse,
+            settings=self.settings,
+            device=self.device,
+            keep_spectrum=self.keep_spectrum,
+            workload=self.workload,
+            threads=self.threads,
+            on_iteration=on_iteration,
+        )
         try:
-            estimates = analyse(
-                signals,
-                self.settings,
-                device=self.device,
-                keep_spectrum=self.keep_spectrum,
-                workload=self.workload,
-                threads=self.threads,
-                on_iteration=on_iteration,
-            )
+            estimates = _sparing_the_rest(estimate, signals)
         except SblError as error:
             return error
         except MemoryError:
             return InputError("out of memory; take less at a time with --band or --frame, or lower --jobs")
         return estimates if self.keep_spectrum else without_spectrum(estimates)
+
+
+def _sparing_the_rest(estimate: Callable[[Signals], Estimates], signals: Signals) -> Estimates:
+    """One singular matrix fails a whole batched solve. Find the rows at fault, and let those alone fail."""
+    with suppress(np.linalg.LinAlgError):
+        return estimate(signals)
+    faulty = _rows_at_fault(estimate, signals, range(len(signals.samples)))
+    samples = signals.samples.copy()
+    samples[faulty] = np.inf  # which the analysis sets aside
+    try:
+        estimates = estimate(replace(signals, samples=samples))
+    except np.linalg.LinAlgError:
+        raise InputError(_SINGULAR) from None
+    return replace(estimates, failures=estimates.failures | dict.fromkeys(faulty, _SINGULAR))
+
+
+def _rows_at_fault(estimate: Callable[[Signals], Estimates], signals: Signals, failing: range) -> list[int]:
+    if len(failing) == 1:
+        return list(failing)
+    faulty = []
+    for half in (failing[: len(failing) // 2], failing[len(failing) // 2 :]):
+        try:
+            estimate(replace(signals, samples=signals.samples[half.start : half.stop]))
+        except np.linalg.LinAlgError:
+            faulty += _rows_at_fault(estimate, signals, half)
+    return faulty
 
 
 def _kind(chunk: Signals, number: int) -> Hashable:

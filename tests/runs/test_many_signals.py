@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from sbl_cli import estimate, load_result
-from sbl_cli.runs import engine
+from sbl_cli.runs import engine, task
 from sbl_cli.runs.cores import allowed_cores
 
 needs_two_cores = pytest.mark.skipif(allowed_cores() < 2, reason="one core has no worker processes")
@@ -43,6 +43,20 @@ def test_a_result_does_not_depend_on_the_chunks_or_the_jobs(tones, monkeypatch, 
     np.testing.assert_allclose(cut.gamma, whole.gamma, rtol=1e-5)
     for name, column in whole.lines.items():
         np.testing.assert_allclose(cut.lines[name], column, rtol=1e-6, atol=1e-8, err_msg=name)
+
+
+def test_a_singular_fit_fails_its_own_row_and_no_other(tones, monkeypatch):
+    signals, analyse = tones(count=5), task.analyse
+
+    def failing_on_row_3(chunk, **options):
+        if (chunk.samples[:, 0] == signals[3]).all(axis=1).any():
+            raise np.linalg.LinAlgError
+        return analyse(chunk, **options)
+
+    monkeypatch.setattr(task, "analyse", failing_on_row_3)
+    result = estimate(signals)
+    assert {row: "singular" in reason for row, reason in result.failures.items()} == {3: True}
+    assert set(result.lines["index"]) == {0, 1, 2, 4}
 
 
 def test_one_signals_gaps_do_not_change_how_its_neighbours_band_is_cut(sbl, tones, tmp_path):
