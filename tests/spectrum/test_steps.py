@@ -63,14 +63,16 @@ def test_loose_conjugate_gradients_stay_near_the_exact_spectrum(monkeypatch, sig
         assert_same(loose, solve(batch), 3e-2)
 
 
-def test_a_solve_that_was_too_loose_is_repeated(monkeypatch):
-    batch = batch_of(tones(np.arange(2500), sigma=1e-4, count=1))
-    expected = solve(batch)
+def test_a_solve_that_was_too_loose_is_repeated_to_rounding(monkeypatch):
     monkeypatch.setattr(toeplitz, "_QUIET", 1e-30)
-    monkeypatch.setattr(toeplitz, "_LOOSE", 1.0)
-    found = solve(batch, tol=0.04, max_iter=int(expected.iterations[0]))
-    assert abs(found.mean.sum()) == pytest.approx(abs(expected.mean.sum()), rel=0.05)
-    assert found.gamma.sum() < 1.5
+    batch = batch_of(tones(np.arange(2500), sigma=1e-4, count=1))
+    step, rows = toeplitz.ToeplitzStep(batch, 1e-2), np.arange(1)
+    step.accuracy[:] = 0.5
+    state = solve(batch)
+    gamma = state.gamma.reshape(1, 2500, 16).transpose(0, 2, 1).reshape(1, -1)
+    found = step.measure(rows, gamma, state.noise, 2)
+    expected = toeplitz.ToeplitzStep(batch, 0).measure(rows, gamma, state.noise, 2)
+    np.testing.assert_allclose(found.sums, expected.sums, rtol=1e-9)
 
 
 @pytest.mark.parametrize("snapshots", [2, 100])
