@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from math import pi
 
-from sbl_cli.devices import Array
-from sbl_cli.lines.normal import Normal, Windows, diagonal, poles_from
+from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.normal import FIXED, Normal, Windows, diagonal, poles_from
 from sbl_cli.lines.problem import CLOSEST, Problem
 from sbl_cli.lines.sums import Atoms, energy
 
 _LONGEST_STEP = 0.4
 _MOST_STEPS = 40
+_RESOLUTION, _ALWAYS_ALLOWED = 1.8, 0.35
 _FASTEST_GROWTH = -0.5
 
 
@@ -88,8 +89,8 @@ def refine(problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Ar
     damping = xp.full(len(problem), 1e-4)
     last_gain = xp.full(len(problem), xp.inf)
     for taken in range(_MOST_STEPS):
-        step, promised = _step(problem, fit, damping)
         level = xp.maximum(xp.minimum(fit.rss / problem.dof(lines), noise[rows]), problem.least_noise)
+        step, promised, least = _step(problem, fit, damping, level)
         going = (promised > tol * level) & (last_gain > 0.2 * tol * level) & (damping < 1e3)
         if goal is not None and taken:
             going &= fit.rss - 5 * promised < goal[rows]
@@ -99,7 +100,8 @@ def refine(problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Ar
                 break
             problem, fit = problem.take(keep), fit.take(keep)
             rows, step, damping = rows[keep], step[keep], damping[keep]
-        tried = evaluate(problem, moved(problem, fit.poles, step), fit.amplitudes)
+            least = None if least is None else least[keep]
+        tried = evaluate(problem, _moved(problem, fit.poles, step, least), fit.amplitudes)
         better = tried.rss < fit.rss
         last_gain = xp.where(better, fit.rss - tried.rss, xp.inf)
         damping = xp.where(better, damping / 10, xp.maximum(damping * 30, 0.03))
@@ -111,29 +113,68 @@ def refine(problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Ar
     return best
 
 
-def _step(problem: Problem, fit: Fit, damping: Array) -> tuple[Array, Array]:
-    """The damped Gauss-Newton step of the poles, and the fall in `rss` that it promises."""
-    curvature = fit.curvature.copy()
+def closest(problem: Problem, fit: Fit, level: Array) -> Array:
+    """(B, K) the bins to keep between each line and the next, in noise of that (B, K or 1) level.
+
+    Closer than (720·σ²/E)^¼/π, a pair of energy E changes by less than the noise, so that nothing but chance would
+    stop it from closing up with ever larger amplitudes that cancel.
+    """
+    xp, amplitudes = problem.xp, fit.amplitudes
+    following = xp.roll(amplitudes, -1, axis=2)
+    overlap = xp.sinc(xp.minimum(problem.gaps(fit.poles), 1))[:, None]
+    if problem.cyclic and problem.length % 2 == 0:
+        overlap[..., -1] *= -1  # with centred time, an atom changes sign from one turn of the axis to the next
+    power = abs(amplitudes) ** 2 + abs(following) ** 2 + 2 * overlap * (amplitudes * following.conj()).real
+    pair = power.sum(axis=1) * (problem.count * problem.weight**2)[:, None]
+    return xp.clip(_RESOLUTION * (level / xp.maximum(pair, 1e-100)) ** 0.25, CLOSEST, _ALWAYS_ALLOWED)
+
+
+def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Array, Array, Array | None]:
+    """The damped Gauss-Newton step of the poles, the fall in `rss` that it promises, and the gaps it must leave."""
+    xp, lines = problem.xp, fit.poles.shape[1]
+    windows = Windows.of(problem, lines)
+    curvature, gradient = fit.curvature.copy(), fit.gradient[..., None]
     diagonal(curvature)[...] *= (1 + damping)[:, None, None]
-    step = problem.xp.linalg.solve(curvature, fit.gradient[..., None])[..., 0]
-    windows = Windows.of(problem, fit.poles.shape[1])
-    step, gradient = poles_from(problem, windows, step), poles_from(problem, windows, fit.gradient)
-    return step / (2 * pi), (step.conj() * gradient).real.sum(axis=1)
+    step = poles_from(problem, windows, xp.linalg.solve(curvature, gradient)[..., 0])
+    least = None
+    if lines > 1 and not problem.damped:
+        gaps = problem.gaps(fit.poles)
+        least = xp.clip(0.3 * gaps, CLOSEST, 1)
+        close = xp.flatnonzero((gaps < 2 * _ALWAYS_ALLOWED).any(axis=1))
+        if len(close):
+            limit = xp.minimum(closest(problem.take(close), fit.take(close), level[close, None]), gaps[close])
+            least[close] = xp.maximum(least[close], limit)
+            # Two lines that are pressed together move as one.
+            pressed = (gaps < 1.02 * least) & (xp.roll(step, -1, axis=1) < step)
+            rows = xp.flatnonzero(pressed.any(axis=1))
+            if len(rows):
+                tied = curvature[rows] + _springs(windows.gather(pressed[rows]), diagonal(curvature[rows]))
+                step[rows] = poles_from(problem, windows, xp.linalg.solve(tied, gradient[rows])[..., 0])
+    promised = (step.conj() * poles_from(problem, windows, fit.gradient)).real.sum(axis=1)
+    return step / (2 * pi), promised, least
 
 
-def moved(problem: Problem, poles: Array, step: Array) -> Array:
-    """The poles after a step that is cut short where it is too long, or would bring two lines together."""
+def _springs(pressed: Array, own: Array) -> Array:
+    """Curvature that ties each pressed line to the next, where `own` is the diagonal that it adds to."""
+    xp = namespace(own)
+    own = xp.where(own < FIXED, own, 0)
+    stiffness = 1e4 * pressed * (own + xp.roll(own, -1, axis=-1))
+    difference = xp.roll(xp.eye(own.shape[-1]), 1, axis=1) - xp.eye(own.shape[-1])
+    return difference.T @ (stiffness[..., None] * difference)
+
+
+def _moved(problem: Problem, poles: Array, step: Array, least: Array | None) -> Array:
+    """The poles after a step that is cut short where it is too long, or would leave gaps under `least`."""
     xp, n = problem.xp, problem.length
     longest = _LONGEST_STEP * (1 + xp.maximum(poles.imag, 0)) if problem.damped else _LONGEST_STEP
     step = step * (longest / xp.maximum(abs(step), longest))
     bins = poles.real + step.real
-    if not problem.damped and poles.shape[1] > 1:
-        least = xp.clip(0.3 * problem.gaps(poles), CLOSEST, 1)
-        for _ in range(3):
-            overlap = xp.maximum(least - problem.gaps(bins), 0)
-            if not bool(overlap.any()):
-                break
-            bins = bins + (xp.roll(overlap, 1, axis=1) - overlap) / 2
+    for _ in range(0 if least is None else 3):
+        overlap = xp.maximum(least - problem.gaps(bins), 0)
+        if not bool((overlap > 1e-4).any()):
+            break
+        overlap *= overlap > 1e-4
+        bins = bins + (xp.roll(overlap, 1, axis=1) - overlap) / 2
     if problem.real:
         top = n / 2 - CLOSEST if problem.times is None else xp.inf
         bins = xp.where(problem.pinned(poles), poles.real, xp.clip(bins, CLOSEST, top))

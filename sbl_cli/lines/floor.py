@@ -11,6 +11,7 @@ from sbl_cli.lines.smoothing import smooth
 
 _COLOUR_COST, _PARAMETER_COST = 5.0, 1.0
 _FEWEST_DOF = 5.0
+_CLIP = 4.0
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,9 @@ def fit_floor(problem: Problem, layout: Cells, power: Array, bins: Array, height
     rough = xp.exp(smooth(layout, logs, 0.5 * width * counts + 0 * worth, adaptive=False)[0])
 
     weak = heights < clear * xp.take_along_axis(rough, cell, axis=1)
-    clipped = xp.minimum(power, clear * rough[:, cell_of_bin])
-    sums = totals(cell_of_bin, clipped + spread(heights * weak), count)
+    # Weak lines, and what a missing one leaves, count only as much as a high bin of noise.
+    clipped = xp.minimum(power + spread(heights * weak), (1 + _CLIP / snapshots**0.5) * rough[:, cell_of_bin])
+    sums = totals(cell_of_bin, clipped, count)
     bins_left = width - totals(cell_of_bin, spread(~weak * (problem.line_dof / snapshots)), count)
     usable = (bins_left >= 0.5 * width) & counts
     bins_left = xp.maximum(bins_left, 0.5)
@@ -90,7 +92,7 @@ def fit_floor(problem: Problem, layout: Cells, power: Array, bins: Array, height
     gain = cost(flat, flat) - cost(level[:, cell_of_bin], xp.take_along_axis(level, cell, axis=1))
     # At uneven times there can be far more bins than samples.
     gain *= snapshots * xp.minimum(worth[:, 0], share * problem.weight * problem.count / size)
-    return Floor(level, xp.maximum(0.5 / variance, _FEWEST_DOF), gain - _COLOUR_COST - _PARAMETER_COST * parameters)
+    return Floor(level, xp.maximum(0.8 / variance, _FEWEST_DOF), gain - _COLOUR_COST - _PARAMETER_COST * parameters)
 
 
 def _independence(problem: Problem) -> Array:

@@ -20,6 +20,9 @@ from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.sums import moments
 
 DENSE = 128
+FIXED = 1e200
+"""The curvature of a parameter that cannot move."""
+
 _CORE, _MARGIN = 40, 12
 _RIDGE = 1e-10
 
@@ -129,7 +132,7 @@ class Normal:
         total = terms if parts == head[2] == 1 else terms.sum(axis=(2, 4, 7))
         total = xp.ascontiguousarray(total.reshape(*head[:2], kinds * width, kinds * width))
         own = diagonal(total)
-        own[...] = xp.where(own > 1e-200, own * (1 + _RIDGE), 1e200)
+        own[...] = xp.where(own > 1e-200, own * (1 + _RIDGE), FIXED)
         return total
 
     def own_inverse(self) -> tuple[Array, Array, Array]:

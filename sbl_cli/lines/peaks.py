@@ -17,6 +17,9 @@ from sbl_cli.lines.sums import Periodogram, periodogram
 _REACH = 1.75
 _SIDELOBE = 0.1
 
+BENEFIT = 2.5
+"""Of the doubt, for a split on a coloured floor, which a missing line raises. The next round judges it afresh."""
+
 
 @dataclass(frozen=True)
 class Peaks:
@@ -69,6 +72,7 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     sure, hope = (
         significance_of_adding(problem, noise, row, pole, p * share, span) for p in (height, hidden[row, place])
     )
+    hope += BENEFIT * (beside & noise.coloured[row])
     if decay is not None:
         pole = pole + 1j * decay[row, place]
     hope = xp.where(height * share > least_loss(problem, fit)[row], hope, -1)
@@ -87,7 +91,7 @@ def significance_of_adding(problem: Problem, noise: Noise, row: Array, pole: Arr
         left = xp.maximum(dof - problem.line_dof, 0.5)
         lowered = xp.maximum(level * dof - gain, 1e-6 * level) / left
         # A floor is a robust mean over more bins than its degrees of freedom say, so it falls less.
-        floor = xp.maximum(level - gain / (3 * dof), level / 2)
+        floor = xp.maximum(level - gain / (2 * dof), level / 2)
         level, dof = xp.where(noise.coloured[row], floor, lowered), xp.where(noise.coloured[row], dof, left)
     return margin(problem, gain, level, dof, span)
 

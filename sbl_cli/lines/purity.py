@@ -86,8 +86,10 @@ def merge_impure(problem: Problem, lines: Table, gaps: Array, reference: float) 
     reached = (gaps < _LINK) | (gaps < _LONG_LINK) & (degenerate | xp.roll(degenerate, 1))
     chains = Runs.of(reached)
     waves = _waves(problem, lines, chains, time)
-    suspect = (chains.sum(degenerate) > 0) | (chains.size > 2) & (chains.sum(lines.unresolved) > 1)
+    suspect = chains.sum(degenerate) > 0
     whole = _one_tone(lines, chains, waves, suspect) | suspect & waves.trend & (chains.size < 3)
+    fading = (chains.size == 2) & (chains.sum(lines.unresolved) > 0) & _decays(waves)
+    lines = replace(lines, decaying=fading[chains.label])
     either = degenerate | xp.roll(degenerate, 1)
     linked = reached & (whole[chains.label] | degenerate & xp.roll(degenerate, 1) | either & (gaps < 0.6))
     runs = Runs.of(linked)
@@ -111,7 +113,7 @@ def _cancel(problem: Problem, lines: Table, gaps: Array, reference: float) -> Ar
     before = xp.roll(own, 1, axis=0)
     cross = 2 * (own * before.conj()).real.mean(axis=1) * xp.sinc(xp.minimum(gaps, 1))
     both = lines.unresolved & xp.roll(lines.unresolved, 1)
-    pair = both & (cross < -0.6 * (lines.amplitude**2 + xp.roll(lines.amplitude, 1) ** 2))
+    pair = both & (cross < -0.93 * (lines.amplitude**2 + xp.roll(lines.amplitude, 1) ** 2))
     return pair | xp.roll(pair, -1)
 
 
@@ -141,14 +143,24 @@ def _envelope(waves: Waves) -> tuple[Array, Array]:
     return -slope, ((modulus - shape) ** 2).mean(axis=1)
 
 
+def _decays(waves: Waves) -> Array:
+    """Waveforms, other than trends, whose modulus changes mostly by falling."""
+    fall, misfit = _envelope(waves)
+    return (abs(waves.centre) > 1) & (fall > 0.02) & (misfit < 0.15 * namespace(fall).sqrt(waves.power).var(axis=1))
+
+
 def _one_tone(lines: Table, chains: Runs, waves: Waves, suspect: Array) -> Array:
-    """Chains without the beats that separate lines make: the modulus is steady, or falls or rises evenly."""
+    """Chains without the beats that separate lines make: the modulus is steady, or falls or rises evenly.
+
+    So is a strong line with faint companions that cannot be told from it.
+    """
     xp, power = namespace(waves.values), waves.power.mean(axis=1)
     misfit = _envelope(waves)[1]
     wobble = xp.maximum(power - (abs(_steady(waves)[1]) ** 2).mean(axis=1), 0)
     noise = chains.sum(lines.amplitude**2 / xp.maximum(lines.snr, 1e-300)) / chains.size
     even = (chains.size > 2) & (misfit < xp.minimum(3 * noise, 0.02 * wobble) + 0.001 * wobble)
-    return ~waves.trend & (even | suspect & (misfit < 0.03 * power))
+    shivering = (chains.size > 2) & (chains.sum(lines.unresolved) > 1) & (wobble < 0.03 * power)
+    return ~waves.trend & (even | shivering | suspect & (misfit < 0.03 * power))
 
 
 def _steady(waves: Waves) -> tuple[Array, Array]:
@@ -177,7 +189,6 @@ def _as_lines(problem: Problem, lines: Table, runs: Runs, waves: Waves, time: Ar
     wobble = xp.maximum(mean_square - abs(steady) ** 2, 0).mean(axis=1)
     relative = xp.sqrt((noise / (2 * problem.snapshots) + wobble / (4 * runs.size)) / power)
     moving, never = xp.where(waves.trend, 0, relative), xp.zeros(len(power), bool)
-    fall, misfit = _envelope(waves)
     return Table(
         row=lines.row[runs.first],
         pole=problem.wrap(waves.centre + shift) + 0j,
@@ -190,5 +201,5 @@ def _as_lines(problem: Problem, lines: Table, runs: Runs, waves: Waves, time: Ar
         snr=power / noise,
         unresolved=(runs.size == 2) & ~waves.trend & (wobble < 25 * noise),
         impure=~never,
-        decaying=(abs(waves.centre) > 1) & (fall > 0.05) & (misfit < 0.1 * wobble + 3 * noise),
+        decaying=_decays(waves),
     )

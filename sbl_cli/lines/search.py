@@ -26,6 +26,7 @@ class Lines:
 
     table: flat, sorted by row and frequency. noise: (B,) the residual's variance.
     floor: (B, F) the noise level at `floor_bins`. structured, decaying: (B,), as in `Estimates`.
+    rss: (B,) the weighted energy that the fit left.
     """
 
     table: Table
@@ -34,6 +35,7 @@ class Lines:
     floor: Array
     structured: Array
     decaying: Array
+    rss: Array
 
 
 def find_lines(
@@ -78,11 +80,11 @@ def _search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
     centres = xp.asarray(cells_of(problem).centres)
     flags = xp.zeros((2, count), bool)
     tables = [Table.empty(xp, problem.snapshots)]
-    lines = Lines(tables[0], xp.zeros(count), centres, xp.zeros((count, len(centres))), *flags)
+    lines = Lines(tables[0], xp.zeros(count), centres, xp.zeros((count, len(centres))), *flags, xp.zeros(count))
     time = problem.first + reference / problem.length
     for settled in select(problem, start or LineSet.of(problem, xp.zeros(0, int), xp.zeros(0))) if count else ():
         rows, noise = settled.rows, settled.noise
-        lines.noise[rows] = noise.variance
+        lines.noise[rows], lines.rss[rows] = noise.variance, settled.fit.rss
         lines.floor[rows] = noise.variance[:, None] if noise.layout is None else noise.floor
         lines.structured[rows], lines.decaying[rows] = inspect(settled)
         if settled.fit.poles.shape[1]:
@@ -91,7 +93,6 @@ def _search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
             lines.noise[rows] += returned
             tables.append(replace(table, row=rows[table.row]))
     lines.table = Table.join(tables)
-    lines.decaying[lines.table.row[lines.table.decaying]] = True
     return lines
 
 
@@ -101,7 +102,10 @@ def _retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
     Pure lines follow a slow decay with a cluster, but a fast one is lost in the noise floor.
     """
     xp = problem.xp
-    rows = xp.flatnonzero(lines.decaying)
+    lines.decaying[lines.table.row[lines.table.decaying & lines.table.impure]] = True
+    paired = xp.zeros(len(problem), bool)
+    paired[lines.table.row[lines.table.decaying]] = True
+    rows = xp.flatnonzero(lines.decaying | paired)
     if not len(rows):
         return
     again = _search(replace(problem.take(rows), damped=True), None, reference)
@@ -109,8 +113,8 @@ def _retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
     decays = table.pole.imag > _SURE * table.decay_std
     better = xp.zeros(len(rows), bool)
     better[table.row[decays]] = True
-    slack = 1 + 20 / problem.dof(0)[rows]
-    better &= again.noise < slack * lines.noise[rows]
+    # A cluster has many parameters to fit the noise with. A close pair may be real, and stands unless it is beaten.
+    better &= again.rss < lines.rss[rows] + xp.where(lines.decaying[rows], 20, -1) * again.noise
     shrink = xp.sqrt(mean_envelope(table.pole)) * xp.exp(2 * pi * table.pole.imag * reference / problem.length)
     table = replace(
         table,
@@ -126,4 +130,4 @@ def _retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
     for name in ("noise", "floor", "structured"):
         getattr(lines, name)[rows[better]] = getattr(again, name)[better]
     lines.decaying[rows] = better
-    lines.decaying[lines.table.row[lines.table.decaying]] = True
+    lines.decaying[lines.table.row[lines.table.decaying & lines.table.impure]] = True

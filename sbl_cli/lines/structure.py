@@ -21,6 +21,7 @@ def inspect(settled: Settled) -> tuple[Array, Array]:
     dof, humped = problem.dof(settled.fit.poles.shape[1]), xp.zeros(len(problem), bool)
     if noise.layout is not None:
         width = xp.asarray(noise.layout.widths)
+        dof = xp.where(noise.coloured, dof / 4, dof)  # power from a few bins is far from Gaussian
         dof = dof * (noise.floor @ (width * 1.0)) ** 2 / (noise.floor**2 @ (width * 1.0) * width.sum())
         humped = _humped(noise.floor, xp.asarray(abs(noise.layout.centres) < 8))
     # Bartlett's test of equal variances; a slight unevenness is not worth a remark, however sure.

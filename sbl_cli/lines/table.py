@@ -8,8 +8,8 @@ from typing import Any
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums
+from sbl_cli.lines.fit import closest
 from sbl_cli.lines.noise import TREND
-from sbl_cli.lines.problem import CLOSEST
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.significance import margin
 from sbl_cli.lines.uncertainty import spread
@@ -65,6 +65,8 @@ def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
     power = (abs(fit.amplitudes) ** 2).mean(axis=1)
     scale = xp.sqrt(power) * xp.exp(-2 * pi * reference * poles.imag)
     rows, never = xp.arange(count)[:, None], xp.zeros(poles.shape, bool)
+    pressed = never if problem.damped else problem.gaps(poles) < 1.1 * closest(problem, fit, level)
+    lost = (unit.frequency < 1e-190) & ~pinned  # rounding left the fit no hold on the frequency
     table = Table(
         row=rows + xp.zeros(lines, int),
         pole=problem.wrap(poles) + 0j,
@@ -75,7 +77,7 @@ def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
         amplitude_std=deviation * xp.sqrt(unit.amplitude) * scale,
         phase_std=xp.where(pinned, 0, deviation * xp.sqrt(unit.phase)),
         snr=power * problem.count[:, None] * mean_envelope(poles) * xp.where(pinned, 1, problem.weight) / level,
-        unresolved=(unit.frequency < 1e-190) & ~pinned,  # rounding left the fit no hold on the frequency
+        unresolved=pressed | xp.roll(pressed, 1, axis=1) | lost,
         impure=never,
         decaying=never,
     )
@@ -85,9 +87,6 @@ def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
     order, gaps = xp.take_along_axis(order, turn, axis=1), xp.take_along_axis(gaps, turn, axis=1)
     gaps[:, 0] = xp.inf
     table, gaps = table.take((table.row.ravel(), order.ravel())), gaps.ravel()
-    if not problem.damped:
-        pressed = gaps < 1.2 * CLOSEST
-        table.unresolved |= pressed | xp.roll(pressed, -1)
     return table, gaps
 
 

@@ -11,14 +11,13 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.fit import Fit, refine
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.normal import Windows, diagonal, poles_from
-from sbl_cli.lines.peaks import Peaks, significance_of_adding
+from sbl_cli.lines.peaks import BENEFIT, Peaks, significance_of_adding
 from sbl_cli.lines.problem import CLOSEST, Problem
 from sbl_cli.lines.significance import NEAR, margin, searched
 from sbl_cli.lines.sums import Atoms, Periodogram
 
 _WINDOW = 6
 _WHOLE = 24
-_BENEFIT = 2.5
 _MOST_SAMPLES = 1 << 22
 
 
@@ -69,8 +68,7 @@ class Trials:
         near = (closest[xp.arange(len(row)), newcomer] < NEAR) | problem.pinned(new)
         span = searched(problem.span[row], lines, near)
         margins = significance_of_adding(problem, self.noise, row, new, gain, span)
-        # A missing neighbour raises the floor by itself. The next round judges the split against the floor without it.
-        return _successes(row, members, poles, margins + _BENEFIT * (near & self.noise.coloured[row]))
+        return _successes(row, members, poles, margins + BENEFIT * (near & self.noise.coloured[row]))
 
     def merges(self) -> Outcome | None:
         """Try one line in place of two neighbours, where the fit is unsure of the weaker or of their separation."""
