@@ -24,9 +24,11 @@ def index_of(device: str) -> int:
 def selected(device: str) -> Iterator[Any]:
     """CuPy, with "cuda:K" as this thread's device. A fault of the device becomes a DeviceError."""
     import cupy
+    import cupyx
 
     try:
-        with cupy.cuda.Device(index_of(device)):
+        # By default CuPy goes on from a failed factorisation with whatever numbers it left.
+        with cupy.cuda.Device(index_of(device)), cupyx.errstate(linalg="raise"):
             yield cupy
     except RuntimeError as error:
         if not type(error).__module__.startswith("cupy"):

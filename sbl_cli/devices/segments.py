@@ -1,11 +1,13 @@
-"""Sums over groups of a flat array, where CuPy's own functions lose digits or wait for the device."""
+"""Sums over parts of an array, where CuPy's own functions lose digits, wait for the device, or leave it idle."""
 
 from __future__ import annotations
+
+from math import prod
 
 import numpy as np
 
 from sbl_cli.devices.arrays import Array, namespace
-from sbl_cli.devices.launch import launch_each
+from sbl_cli.devices.launch import RowSums, launch, launch_each
 from sbl_cli.devices.leaves import leaf
 
 
@@ -36,3 +38,20 @@ def _scatter_sums(values: Array, index: Array, size: int) -> Array:
     out = xp.zeros(size)
     xp.add.at(out, index, values)
     return out
+
+
+@leaf
+def row_products(left: Array, right: Array) -> Array:
+    """Σ left·right along the last axis, for real arrays."""
+    return (left[..., None, :] @ right[..., None])[..., 0, 0]
+
+
+@row_products.on_gpu
+def _row_products(left: Array, right: Array) -> Array:
+    """As a batch of matrix products, each sum would be one entry of a whole tile."""
+    if left.shape != right.shape:
+        return row_products.portable(left, right)
+    *batch, size = left.shape
+    rows = RowSums(namespace(left), 1, prod(batch), size)
+    launch("row_products", rows.blocks, rows.threads, left, right, size, rows.slices, rows.parts)
+    return rows.totals().reshape(batch)
