@@ -6,12 +6,12 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums, segment_sums
 from sbl_cli.lines import noise as noises
 from sbl_cli.lines.lineset import LineSet
-from sbl_cli.lines.problem import CLOSEST, Problem
+from sbl_cli.lines.problem import CLOSEST, Problem, last_of
 from sbl_cli.lines.significance import margin
 from sbl_cli.lines.sums import Periodogram
 from sbl_cli.spectrum import Spectrum
 
-_LENIENCE = 3.5
+_LENIENCE = 2.0
 _MANY = 48
 
 
@@ -21,7 +21,7 @@ def basins(gamma: Array, weight: Array) -> tuple[Array, Array, Array]:
     count, size = gamma.shape
     rising = xp.empty(gamma.shape, bool)
     rising[:, :-1], rising[:, -1] = gamma[:, 1:] > gamma[:, :-1], gamma[:, 0] > gamma[:, -1]
-    starts = rising & ~xp.roll(rising, 1, axis=1)
+    starts = rising & ~last_of(rising)
     wraps = ~starts[:, 0]
     starts[:, 0] = True
     first = xp.flatnonzero(starts)
@@ -62,7 +62,7 @@ def propose(problem: Problem, spectrum: Spectrum) -> LineSet:
     path = xp.concatenate([xp.zeros((len(problem), 1)), xp.cumsum(worth, axis=1)], axis=1)
     chosen = ranks < xp.argmax(path, axis=1)[:, None]
 
-    many = xp.flatnonzero(chosen.sum(axis=1) > _MANY)
+    many = xp.flatnonzero(chosen.sum(axis=1) > max(_MANY, n**0.5 / 2))
     if len(many) and problem.known_noise is None:
         chosen[many] &= _above_floor(
             problem.take(many), spectrum.gamma[many], spectrum.noise[many], bins[many], gain[many]

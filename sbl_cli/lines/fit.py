@@ -7,11 +7,12 @@ from math import pi
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.normal import FIXED, Normal, Windows, diagonal, poles_from
-from sbl_cli.lines.problem import CLOSEST, Problem
+from sbl_cli.lines.problem import CLOSEST, Problem, last_of, next_of
 from sbl_cli.lines.sums import Atoms, energy
 
 _LONGEST_STEP = 0.4
 _MOST_STEPS = 40
+_HASTY = 1.0
 _RESOLUTION, _ALWAYS_ALLOWED = 1.8, 0.35
 _FASTEST_GROWTH = -0.5
 
@@ -74,11 +75,14 @@ def evaluate(problem: Problem, poles: Array, guess: Array | None = None) -> Fit:
     return Fit(poles, guess, xp.maximum(rss, 0), normal.losses(guess), gradient, normal.curvature(directions))
 
 
-def refine(problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Array | None = None) -> Fit:
+def refine(
+    problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Array | None = None, hasty: bool = False
+) -> Fit:
     """Move the (B, K) ascending poles until a step would gain under `tol` of log likelihood.
 
     noise: (B,) the lowest noise level near any line, where that is below the mean of the residual.
     goal: (B,) give up on a signal as soon as its `rss` is seen not to get below this.
+    hasty: stop early where a line is `doubtful`, since the fit will be done again without it.
     """
     xp = problem.xp
     best = evaluate(problem, poles.copy())
@@ -92,6 +96,8 @@ def refine(problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Ar
         level = xp.maximum(xp.minimum(fit.rss / problem.dof(lines), noise[rows]), problem.least_noise)
         step, promised, least = _step(problem, fit, damping, level)
         going = (promised > tol * level) & (last_gain > 0.2 * tol * level) & (damping < 1e3)
+        if hasty:
+            going &= (promised > _HASTY * level) | ~doubtful(problem, fit)
         if goal is not None and taken:
             going &= fit.rss - 5 * promised < goal[rows]
         if not bool(going.all()):
@@ -113,6 +119,12 @@ def refine(problem: Problem, poles: Array, noise: Array, *, tol: float, goal: Ar
     return best
 
 
+def doubtful(problem: Problem, fit: Fit) -> Array:
+    """(B,) whether the weakest line is no more than a high peak of white noise."""
+    peak = problem.snapshots + problem.xp.log(problem.span) + 2
+    return fit.losses.min(axis=1) < peak * fit.rss / problem.dof(fit.poles.shape[1])
+
+
 def closest(problem: Problem, fit: Fit, level: Array) -> Array:
     """(B, K) the bins to keep between each line and the next, in noise of that (B, K or 1) level.
 
@@ -120,7 +132,7 @@ def closest(problem: Problem, fit: Fit, level: Array) -> Array:
     stop it from closing up with ever larger amplitudes that cancel.
     """
     xp, amplitudes = problem.xp, fit.amplitudes
-    following = xp.roll(amplitudes, -1, axis=2)
+    following = next_of(amplitudes)
     overlap = xp.sinc(xp.minimum(problem.gaps(fit.poles), 1))[:, None]
     if problem.cyclic and problem.length % 2 == 0:
         overlap[..., -1] *= -1  # with centred time, an atom changes sign from one turn of the axis to the next
@@ -145,7 +157,7 @@ def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Arr
             limit = xp.minimum(closest(problem.take(close), fit.take(close), level[close, None]), gaps[close])
             least[close] = xp.maximum(least[close], limit)
             # Two lines that are pressed together move as one.
-            pressed = (gaps < 1.02 * least) & (xp.roll(step, -1, axis=1) < step)
+            pressed = (gaps < 1.02 * least) & (next_of(step) < step)
             rows = xp.flatnonzero(pressed.any(axis=1))
             if len(rows):
                 tied = curvature[rows] + _springs(windows.gather(pressed[rows]), diagonal(curvature[rows]))
@@ -158,7 +170,7 @@ def _springs(pressed: Array, own: Array) -> Array:
     """Curvature that ties each pressed line to the next, where `own` is the diagonal that it adds to."""
     xp = namespace(own)
     own = xp.where(own < FIXED, own, 0)
-    stiffness = 1e4 * pressed * (own + xp.roll(own, -1, axis=-1))
+    stiffness = 1e4 * pressed * (own + next_of(own))
     difference = xp.roll(xp.eye(own.shape[-1]), 1, axis=1) - xp.eye(own.shape[-1])
     return difference.T @ (stiffness[..., None] * difference)
 
@@ -174,7 +186,7 @@ def _moved(problem: Problem, poles: Array, step: Array, least: Array | None) -> 
         if not bool((overlap > 1e-4).any()):
             break
         overlap *= overlap > 1e-4
-        bins = bins + (xp.roll(overlap, 1, axis=1) - overlap) / 2
+        bins = bins + (last_of(overlap) - overlap) / 2
     if problem.real:
         top = n / 2 - CLOSEST if problem.times is None else xp.inf
         bins = xp.where(problem.pinned(poles), poles.real, xp.clip(bins, CLOSEST, top))

@@ -7,6 +7,7 @@ part of a pole is a frequency in bins and its imaginary part a decay, 2π·Im(po
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import pi
 from typing import Any
 
@@ -15,6 +16,16 @@ from sbl_cli.devices import Array, namespace
 
 CLOSEST = 0.05
 """Bins that the fit keeps between two lines."""
+
+
+def next_of(values: Array) -> Array:
+    """What follows each value along the last axis, cyclically. This is quicker than `roll`."""
+    return namespace(values).concatenate([values[..., 1:], values[..., :1]], axis=-1)
+
+
+def last_of(values: Array) -> Array:
+    """What comes before each value along the last axis, cyclically."""
+    return namespace(values).concatenate([values[..., -1:], values[..., :-1]], axis=-1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,58 +58,58 @@ class Problem:
     def __len__(self) -> int:
         return int(self.samples.shape[0])
 
-    @property
+    @cached_property
     def xp(self) -> Any:
         return namespace(self.samples)
 
-    @property
+    @cached_property
     def length(self) -> int:
         return int(self.samples.shape[-1])
 
-    @property
+    @cached_property
     def real(self) -> bool:
         return bool(self.samples.dtype.kind == "f")
 
-    @property
+    @cached_property
     def regular(self) -> bool:
         """Whether lines far apart are nearly orthogonal, with no aliases."""
         return self.present is None and self.times is None
 
-    @property
+    @cached_property
     def cyclic(self) -> bool:
         """Whether the frequency axis closes on itself."""
         return self.times is None and not self.real
 
-    @property
+    @cached_property
     def weight(self) -> float:
         """Scales sums over samples so that energy / σ² is a log likelihood, for real and complex noise alike."""
         return 0.5 if self.real else 1.0
 
-    @property
+    @cached_property
     def first(self) -> float:
         """u at the first sample. Centring it makes the normal equations real, but a decay would overflow."""
         return 0.0 if self.damped else -(self.length - 1) / (2 * self.length)
 
-    @property
+    @cached_property
     def u(self) -> Array:
         return (self.xp.arange(self.length) if self.times is None else self.times) / self.length + self.first
 
-    @property
+    @cached_property
     def line_dof(self) -> float:
         return self.snapshots + (1.0 if self.damped else 0.5)
 
-    @property
+    @cached_property
     def most_lines(self) -> Array:
         """(B,) the most lines that leave enough of the data to measure the noise by."""
         room = min(0.55 * self.snapshots / self.line_dof + 0.3 * (1 - 1 / self.snapshots), 0.85)
         return self.xp.maximum(self.xp.rint(room * self.weight * self.count), 1).astype(int)
 
-    @property
+    @cached_property
     def least_noise(self) -> Array:
         """(B,) the variance that rounding gives: of the samples, or of phases of up to πN radians."""
         return self.xp.maximum(self.quantum**2 * self.weight / 6, (4e-16 * pi * self.length) ** 2)
 
-    @property
+    @cached_property
     def held(self) -> Array:
         """`present`, or something that broadcasts as it would."""
         return self.xp.ones((1, 1, self.length), bool) if self.present is None else self.present

@@ -11,7 +11,7 @@ from math import pi
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.cells import totals
-from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.problem import Problem, last_of, next_of
 from sbl_cli.lines.table import Table
 
 _LINK, _LONG_LINK = 1.5, 3.0
@@ -68,8 +68,8 @@ def merge_impure(problem: Problem, lines: Table, gaps: Array, reference: float) 
     vague = ~(lines.amplitude_std < 0.4 * lines.amplitude) | lines.unresolved
     edge = _edge(problem, lines.pole.real)
     low = (abs(lines.pole.real - edge) < _LINK) & problem.real
-    lines = replace(lines, unresolved=vague & ((gaps < _LINK) | (xp.roll(gaps, -1) < _LINK) | low))
-    involved = (gaps < _LONG_LINK) | (xp.roll(gaps, -1) < _LONG_LINK) | (low & (lines.pole.real != edge))
+    lines = replace(lines, unresolved=vague & ((gaps < _LINK) | (next_of(gaps) < _LINK) | low))
+    involved = (gaps < _LONG_LINK) | (next_of(gaps) < _LONG_LINK) | (low & (lines.pole.real != edge))
     if problem.damped or not bool(involved.any()):
         return lines
     rest, lines, gaps = lines.take(~involved), lines.take(involved), gaps[involved]
@@ -83,15 +83,15 @@ def merge_impure(problem: Problem, lines: Table, gaps: Array, reference: float) 
         problem, lines, gaps, reference
     )
     degenerate |= lines.unresolved & (abs(lines.pole.real - _edge(problem, lines.pole.real)) < 0.5)
-    reached = (gaps < _LINK) | (gaps < _LONG_LINK) & (degenerate | xp.roll(degenerate, 1))
+    reached = (gaps < _LINK) | (gaps < _LONG_LINK) & (degenerate | last_of(degenerate))
     chains = Runs.of(reached)
     waves = _waves(problem, lines, chains, time)
     suspect = chains.sum(degenerate) > 0
     whole = _one_tone(lines, chains, waves, suspect) | suspect & waves.trend & (chains.size < 3)
-    fading = (chains.size == 2) & (chains.sum(lines.unresolved) > 0) & _decays(waves)
+    fading = (chains.size == 2) & (chains.sum(lines.unresolved) > 0) & _decays(waves, 4 * _noise(lines, chains))
     lines = replace(lines, decaying=fading[chains.label])
-    either = degenerate | xp.roll(degenerate, 1)
-    linked = reached & (whole[chains.label] | degenerate & xp.roll(degenerate, 1) | either & (gaps < 0.6))
+    either = degenerate | last_of(degenerate)
+    linked = reached & (whole[chains.label] | degenerate & last_of(degenerate) | either & (gaps < 0.6))
     runs = Runs.of(linked)
     waves = _waves(problem, lines, runs, time)
     merged = (runs.size > 1) | waves.trend & (runs.sum(degenerate) > 0)
@@ -112,9 +112,9 @@ def _cancel(problem: Problem, lines: Table, gaps: Array, reference: float) -> Ar
     own = lines.amplitudes * xp.exp(2j * pi * (middle - reference) * lines.pole)[:, None]
     before = xp.roll(own, 1, axis=0)
     cross = 2 * (own * before.conj()).real.mean(axis=1) * xp.sinc(xp.minimum(gaps, 1))
-    both = lines.unresolved & xp.roll(lines.unresolved, 1)
-    pair = both & (cross < -0.93 * (lines.amplitude**2 + xp.roll(lines.amplitude, 1) ** 2))
-    return pair | xp.roll(pair, -1)
+    both = lines.unresolved & last_of(lines.unresolved)
+    pair = both & (cross < -0.93 * (lines.amplitude**2 + last_of(lines.amplitude) ** 2))
+    return pair | next_of(pair)
 
 
 def _waves(problem: Problem, lines: Table, runs: Runs, time: Array) -> Waves:
@@ -131,6 +131,11 @@ def _waves(problem: Problem, lines: Table, runs: Runs, time: Array) -> Waves:
     return Waves(xp.where(trend[:, None, None], values.real, values), centre, trend)
 
 
+def _noise(lines: Table, runs: Runs) -> Array:
+    """The variance that noise gives a complex amplitude near each run."""
+    return runs.sum(lines.amplitude**2 / namespace(lines.snr).maximum(lines.snr, 1e-300)) / runs.size
+
+
 def _envelope(waves: Waves) -> tuple[Array, Array]:
     """The e-foldings by which each waveform's modulus falls over the record, and its mean square misfit to that."""
     xp, power = namespace(waves.values), waves.power + 1e-300
@@ -143,10 +148,15 @@ def _envelope(waves: Waves) -> tuple[Array, Array]:
     return -slope, ((modulus - shape) ** 2).mean(axis=1)
 
 
-def _decays(waves: Waves) -> Array:
-    """Waveforms, other than trends, whose modulus changes mostly by falling."""
+def _decays(waves: Waves, allowed: Array) -> Array:
+    """Waveforms, other than trends, whose modulus changes mostly by falling, with a misfit that is `allowed`."""
     fall, misfit = _envelope(waves)
-    return (abs(waves.centre) > 1) & (fall > 0.02) & (misfit < 0.15 * namespace(fall).sqrt(waves.power).var(axis=1))
+    return (
+        (abs(waves.centre) > 1)
+        & (fall > 0.02)
+        & (misfit < allowed)
+        & (misfit < 0.15 * namespace(fall).sqrt(waves.power).var(axis=1))
+    )
 
 
 def _one_tone(lines: Table, chains: Runs, waves: Waves, suspect: Array) -> Array:
@@ -157,8 +167,7 @@ def _one_tone(lines: Table, chains: Runs, waves: Waves, suspect: Array) -> Array
     xp, power = namespace(waves.values), waves.power.mean(axis=1)
     misfit = _envelope(waves)[1]
     wobble = xp.maximum(power - (abs(_steady(waves)[1]) ** 2).mean(axis=1), 0)
-    noise = chains.sum(lines.amplitude**2 / xp.maximum(lines.snr, 1e-300)) / chains.size
-    even = (chains.size > 2) & (misfit < xp.minimum(3 * noise, 0.02 * wobble) + 0.001 * wobble)
+    even = (chains.size > 2) & (misfit < xp.minimum(3 * _noise(lines, chains), 0.02 * wobble) + 0.001 * wobble)
     shivering = (chains.size > 2) & (chains.sum(lines.unresolved) > 1) & (wobble < 0.03 * power)
     return ~waves.trend & (even | shivering | suspect & (misfit < 0.03 * power))
 
@@ -201,5 +210,5 @@ def _as_lines(problem: Problem, lines: Table, runs: Runs, waves: Waves, time: Ar
         snr=power / noise,
         unresolved=(runs.size == 2) & ~waves.trend & (wobble < 25 * noise),
         impure=~never,
-        decaying=_decays(waves),
+        decaying=_decays(waves, xp.inf),
     )

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from sbl_cli.devices import Array
 from sbl_cli.lines import noise as noises
 from sbl_cli.lines import peaks
-from sbl_cli.lines.fit import Fit, refine
+from sbl_cli.lines.fit import Fit, doubtful, refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Noise
-from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.problem import Problem, last_of, next_of
 from sbl_cli.lines.quantum import least_loss
 from sbl_cli.lines.significance import NEAR, margin, searched
 from sbl_cli.lines.sums import periodogram
@@ -42,7 +42,7 @@ def select(problem: Problem, lines: LineSet) -> Iterator[Settled]:
         rows_next, poles_next = [], []
         for rows, poles in lines.groups(running):
             group = problem.take(rows)
-            fit = refine(group, poles, lowest[rows], tol=0.01)
+            fit = refine(group, poles, lowest[rows], tol=0.01, hasty=not round_)
             residual = fit.residual(group)
             spectrum = periodogram(group, residual)
             noise = noises.measure(group, fit, residual, spectrum)
@@ -52,7 +52,7 @@ def select(problem: Problem, lines: LineSet) -> Iterator[Settled]:
             may_grow = (stalled[rows] < _PATIENCE) & (poles.shape[1] < group.most_lines)
             moves = _Moves(Trials(group, fit, residual, spectrum, noise.for_selection(), lowest[rows]))
             if round_ < _MOST_ROUNDS:
-                moves.shrink()
+                moves.shrink(hasty=not round_)
                 moves.grow(may_grow)
             stalled[rows] += moves.grown & (poles.shape[1] < record[rows])
             record[rows] = xp.where(moves.grown, xp.maximum(record[rows], poles.shape[1] + 1), record[rows])
@@ -86,11 +86,13 @@ class _Moves:
         parts = [(row, self.state.fit.poles[row, place]), *self.added]
         return xp.concatenate([part[0] for part in parts]), xp.concatenate([part[1] for part in parts])
 
-    def shrink(self) -> None:
+    def shrink(self, hasty: bool) -> None:
         if not self.kept.shape[1]:
             return
         self.kept = ~_insignificant(self.state.problem, self.state.fit, self.state.noise)
         self.changed = ~self.kept.all(axis=1)
+        if hasty:
+            self.changed |= doubtful(self.state.problem, self.state.fit)
         for move in (Trials.merges, Trials.pinnings):
             rows, state = self._unchanged(~self.changed)
             if state is not None:
@@ -140,23 +142,18 @@ def _insignificant(problem: Problem, fit: Fit, noise: Noise) -> Array:
     xp, losses = problem.xp, fit.losses
     lines = losses.shape[1]
     after = problem.gaps(fit.poles)
-    before = xp.roll(after, 1, axis=1)
+    before = last_of(after)
     pinned = problem.pinned(fit.poles)
     near = (xp.minimum(after, before) < NEAR) | pinned
     reach = 1.5 + (2 * abs(fit.poles.imag) if problem.damped else 0)
     standing = xp.where(pinned, xp.inf, losses)
-    yields = ((after > reach) | (standing <= xp.roll(standing, -1, axis=1))) & (
-        (before > reach) | (standing < xp.roll(standing, 1, axis=1))
-    )
+    yields = ((after > reach) | (standing <= next_of(standing))) & ((before > reach) | (standing < last_of(standing)))
     level, dof = noise.at_lines(problem.wrap(fit.poles))
     span = problem.span[:, None]
     weak = margin(problem, losses, level, dof, searched(span, lines - 1, near)) < 0
     rounding = losses < least_loss(problem, fit)[:, None]
     # A line that outlasts a weak neighbour is judged again without it; beside a sound one it goes now.
-    yields |= ~(
-        (after <= reach) & xp.roll(weak | rounding, -1, axis=1)
-        | (before <= reach) & xp.roll(weak | rounding, 1, axis=1)
-    )
+    yields |= ~((after <= reach) & next_of(weak | rounding) | (before <= reach) & last_of(weak | rounding))
     if problem.known_noise is None and lines > 1:
         weak |= _propped_up(problem, fit, yields, near) & ~noise.coloured[:, None]
     dropped = (weak | rounding) & yields

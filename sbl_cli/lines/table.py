@@ -10,6 +10,7 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums
 from sbl_cli.lines.fit import closest
 from sbl_cli.lines.noise import TREND
+from sbl_cli.lines.problem import last_of
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.significance import margin
 from sbl_cli.lines.uncertainty import spread
@@ -77,7 +78,7 @@ def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
         amplitude_std=deviation * xp.sqrt(unit.amplitude) * scale,
         phase_std=xp.where(pinned, 0, deviation * xp.sqrt(unit.phase)),
         snr=power * problem.count[:, None] * mean_envelope(poles) * xp.where(pinned, 1, problem.weight) / level,
-        unresolved=pressed | xp.roll(pressed, 1, axis=1) | lost,
+        unresolved=pressed | last_of(pressed) | lost,
         impure=never,
         decaying=never,
     )

@@ -12,7 +12,7 @@ from sbl_cli.lines.fit import Fit, refine
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.normal import Windows, diagonal, poles_from
 from sbl_cli.lines.peaks import BENEFIT, Peaks, significance_of_adding
-from sbl_cli.lines.problem import CLOSEST, Problem
+from sbl_cli.lines.problem import CLOSEST, Problem, last_of, next_of
 from sbl_cli.lines.significance import NEAR, margin, searched
 from sbl_cli.lines.sums import Atoms, Periodogram
 
@@ -77,7 +77,7 @@ class Trials:
         if lines < 2:
             return None
         gaps = problem.gaps(fit.poles)
-        following = xp.roll(fit.poles, -1, axis=1)
+        following = next_of(fit.poles)
         close = gaps < 1.5 + (abs(fit.poles.imag) + abs(following.imag) if problem.damped else 0)
         rows = xp.flatnonzero(close.any(axis=1))
         if not len(rows):
@@ -85,9 +85,9 @@ class Trials:
         slack = diagonal(xp.linalg.inv(fit.curvature[rows]))
         slack = xp.sqrt(abs(poles_from(problem, Windows.of(problem, lines), slack).real))
         distance = abs(problem.wrap(following - fit.poles))[rows]
-        separation = (2 * xp.pi * distance / (slack + xp.roll(slack, -1, axis=1) + 1e-150)) ** 2 / 4
+        separation = (2 * xp.pi * distance / (slack + next_of(slack) + 1e-150)) ** 2 / 4
         losses = fit.losses[rows]
-        guess = xp.minimum(xp.minimum(losses, xp.roll(losses, -1, axis=1)), separation)
+        guess = xp.minimum(xp.minimum(losses, next_of(losses)), separation)
         level, dof = self.noise.at(rows[:, None], fit.poles[rows].real)
         span = searched(problem.span[rows, None], lines - 1, close[rows])
         which, left = xp.nonzero(close[rows] & (margin(problem, guess / 2.5, level, dof, span) < 0))
@@ -162,9 +162,8 @@ class Trials:
 
 def _spaced(problem: Problem, poles: Array) -> Array:
     """Part lines that start on top of each other."""
-    xp = problem.xp
-    clash = (problem.gaps(poles) < CLOSEST / 2) & (poles.imag == xp.roll(poles.imag, -1, axis=1))
-    return poles + CLOSEST * xp.roll(clash, 1, axis=1)
+    clash = (problem.gaps(poles) < CLOSEST / 2) & (poles.imag == next_of(poles.imag))
+    return poles + CLOSEST * last_of(clash)
 
 
 def _successes(row: Array, members: Array, poles: Array, margins: Array) -> Outcome:
