@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,10 @@ def cap_unloaded_libraries(threads: int) -> None:
 
 
 def capped_loaded_libraries(threads: int) -> AbstractContextManager[Any]:
-    pools = _thread_pools()
+    try:
+        pools = _thread_pools()
+    except ModuleNotFoundError:  # `make gpu-check` runs from a checkout, with whatever is installed
+        return nullcontext()
     return pools.limit(limits={pool["prefix"]: min(threads, pool["num_threads"]) for pool in pools.info()})
 
 

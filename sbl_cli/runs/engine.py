@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from sbl_cli.devices.select import resolve
 from sbl_cli.errors import SblError
 from sbl_cli.limits import BYTES_PER_GRID_POINT, available_memory
+from sbl_cli.offload import host_work
 from sbl_cli.results.result import Result
 from sbl_cli.runs.cores import capped_loaded_libraries
 from sbl_cli.runs.plan import Plan
@@ -28,8 +29,8 @@ Reply = TypeVar("Reply")
 
 # Chunk sizes, in samples. They do not depend on the number of jobs, so that neither does any rounding.
 _CPU_CHUNK = 2**17
-_GPU_CHUNK = 2**23
-_GPU_CHUNK_WITH_SPECTRUM = 2**20  # a spectrum is 24 times the size of its signal
+_GPU_CHUNK = 2**24  # the launches of a chunk cost about the same however many signals it holds
+_GPU_CHUNK_WITH_SPECTRUM = 2**21  # a spectrum is 24 times the size of its signal
 
 _MOST_PIECES = 256
 _FILES_PER_TASK = 32
@@ -72,6 +73,7 @@ class Engine:
         self._note, self._on_iteration = note, on_iteration
         self._device, self._jobs = placement.device, placement.cores
         self._pool: Pool | None = None
+        self._noted: set[str] = set()
         self._cleanup = ExitStack()
         if placement.scheduler is None:  # on a cluster, each worker finds its own
             self._device, why = resolve(placement.device, fallback=placement.fallback)
@@ -161,14 +163,23 @@ class Engine:
 
     def _task(self, bundle: list[Piece[Label]], threads: int) -> Task:
         sizes = [plan.count * plan.analysed_length * plan.snapshots for piece in bundle if (plan := piece.plan)]
+        chunks = [piece.signals for piece in bundle if piece.signals]
+        if self._device != "cpu":
+            self._note_host_work(chunks)
         return Task(
-            chunks=[piece.signals for piece in bundle if piece.signals],
+            chunks=chunks,
             settings=self._request.settings,
             keep_spectrum=self._request.keep_spectrum,
             device=self._device,
             workload=self._recordings * sum(sizes) // max(1, len(sizes)),
             threads=threads,
         )
+
+    def _note_host_work(self, chunks: list[Signals]) -> None:
+        for note in chain.from_iterable(map(host_work, chunks)):
+            if note not in self._noted:
+                self._noted.add(note)
+                self._note(note)
 
 
 def _awaited(

@@ -7,8 +7,8 @@ import numpy as np
 from sbl_cli.batch import Grid
 from sbl_cli.devices import Array, cores, namespace, to_host
 
-_DIRECT_UP_TO = 1 << 17
-"""Entries of Φ up to which storing it beats a non-uniform FFT."""
+_DIRECT_UP_TO, _DIRECT_ON_GPU_UP_TO = 1 << 17, 1 << 23
+"""Entries of Φ up to which storing it beats a non-uniform FFT, which for a GPU is also a trip to the host."""
 
 
 class Transform:
@@ -21,7 +21,7 @@ class Transform:
         self.xp, self.size = namespace(times), grid.size
         self.accuracy = max(1e-13, 2e-16 * grid.size)  # as near as finufft allows
         self.matrix: Array | None = None
-        if len(times) * grid.size <= _DIRECT_UP_TO:
+        if len(times) * grid.size <= (_DIRECT_UP_TO if self.xp is np else _DIRECT_ON_GPU_UP_TO):
             self.matrix = _phasor(times[:, None] * (grid.start + grid.step * self.xp.arange(grid.size)))
         else:  # finufft numbers its modes from the middle
             self.centre = _phasor(times * (grid.start + grid.step * (grid.size // 2)))

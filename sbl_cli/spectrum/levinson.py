@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sbl_cli.devices import Array, jit, leaf, namespace
+from sbl_cli.devices.launch import launch, threads_for
 
 
 @leaf
@@ -62,4 +63,12 @@ def _levinson(column: Array) -> Array:
         for j in range((n + 1) // 2):
             out[row, j] = complex(fr[j] / error, fi[j] / error)
             out[row, n - 1 - j] = complex(gr[j] / error, -gi[j] / error)
+    return out
+
+
+@levinson.on_gpu
+def _levinson_on_gpu(column: Array) -> Array:
+    xp, (count, n) = namespace(column), column.shape
+    work, out = xp.empty((count, n), complex), xp.empty((count, n), complex)
+    launch("levinson", count, threads_for(n), column, n, work, out)
     return out

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sbl_cli.devices import Array, fft, ifft, jit, leaf, namespace, rfft
+from sbl_cli.devices.launch import launch_each
 
 
 class Polyphase:
@@ -66,6 +67,13 @@ def _spread_into(ahead: Array, behind: Array, twiddle: Array, wrap: Array, out: 
                 out[row, p, n] = twiddle[p, n] * (ahead[row, n] + turn * behind[row, n])
 
 
+@spread.on_gpu
+def _spread_on_gpu(ahead: Array, behind: Array, twiddle: Array, wrap: Array) -> Array:
+    out = namespace(ahead).empty((len(ahead), *twiddle.shape), complex)
+    launch_each("spread", ahead.size, ahead, behind, twiddle, wrap, *twiddle.shape, out)
+    return out
+
+
 @leaf
 def gather(halves: Array, twiddle: Array, wrap: Array) -> Array:
     """conj(Σₚ twiddle[p, n]·F[b, p, n]) as (B, N), given the first halves of the Hermitian sequences F."""
@@ -95,4 +103,11 @@ def _gather(halves: Array, twiddle: Array, wrap: Array) -> Array:
             out[row, n - k] = upper[k]
         for k in range(half):
             out[row, k] = lower[k].conjugate()
+    return out
+
+
+@gather.on_gpu
+def _gather_on_gpu(halves: Array, twiddle: Array, wrap: Array) -> Array:
+    out = namespace(halves).empty((len(halves), twiddle.shape[1]), complex)
+    launch_each("gather", len(halves) * halves.shape[2], halves, twiddle, wrap, *twiddle.shape, out)
     return out

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sbl_cli.devices import Array, jit, leaf, namespace
+from sbl_cli.devices.launch import RowSums, launch
 from sbl_cli.spectrum.step import inner
 
 
@@ -47,3 +48,11 @@ def _update_gamma(gamma: Array, sums: Array, reach: Array, least: float, other: 
         totals[0, row], totals[1, row], totals[2, row] = slopes, strides, shares
         totals[3, row], totals[4, row] = growth, total
     return totals
+
+
+@update_gamma.on_gpu
+def _update_gamma_on_gpu(gamma: Array, sums: Array, reach: Array, least: float, other: Array) -> Array:
+    count, size = gamma.shape
+    rows = RowSums(namespace(gamma), 5, count, size)
+    launch("update_gamma", rows.blocks, rows.threads, gamma, sums, reach, least, size, rows.slices, other, rows.parts)
+    return rows.totals()

@@ -1,0 +1,98 @@
+"""What travels to and from the GPU, and what happens when its memory is short."""
+
+import numpy as np
+import pytest
+
+import sbl_cli
+from benchmarks.scenes import spread
+from sbl_cli.devices.gpu import out_of_memory, selected
+from sbl_cli.devices.select import resolve
+from sbl_cli.offload import bytes_per_signal
+from sbl_cli.selfcheck import differences
+from sbl_cli.signals import Signals
+
+
+def copies(count):
+    """Signals that all take the same steps, so that only their number differs between runs."""
+    return spread(1, 64, 2).signals * np.arange(1, count + 1)[:, None]
+
+
+def counted(standin, signals, device="cuda", **options):
+    resolve(device, fallback=False)
+    standin.machine.counts.clear()
+    return sbl_cli.estimate(signals, device=device, **options), standin.machine.counts.copy()
+
+
+def test_waits_and_launches_do_not_grow_with_the_number_of_signals(standin):
+    few, many = (counted(standin, copies(count))[1] for count in (2, 200))
+    assert (few["waits"], few["launches"]) == (many["waits"], many["launches"])
+
+
+def test_samples_go_up_once_and_only_lines_come_down(standin):
+    signals = copies(200)
+    counts = counted(standin, signals, spectrum=False)[1]
+    assert signals.nbytes <= counts["bytes up"] < 1.1 * signals.nbytes
+    assert counts["bytes down"] < 0.3 * signals.nbytes
+
+
+def test_every_array_is_on_the_gpu_that_was_named(standin):
+    counts = counted(standin, copies(2), "cuda:1")[1]
+    assert counts["arrays on 1"] > 0
+    assert counts["arrays on 0"] == 0
+
+
+@pytest.mark.parametrize("limit", ["memory", "pool_limit"])
+def test_parts_are_sized_to_the_free_memory(standin, limit):
+    signals = copies(20)
+    setattr(standin.machine, limit, 10 * bytes_per_signal(Signals(samples=signals[:, None]), 16 * 64))
+    found, counts = counted(standin, signals)
+    assert counts["refusals"] == 0
+    assert standin.machine.peak > getattr(standin.machine, limit) / 4
+    assert differences(found, sbl_cli.estimate(signals)).within_tolerance
+
+
+def test_a_part_that_runs_out_of_memory_is_halved(standin):
+    signals = copies(21)
+    signals[17, 3] = np.inf
+    standin.machine.hidden = standin.machine.memory - 1_000_000
+    found, counts = counted(standin, signals)
+    assert counts["refusals"] == counts["releases"] > 0
+    assert list(found.failures) == [17]
+    assert differences(found, sbl_cli.estimate(signals)).within_tolerance
+
+
+def test_a_signal_that_cannot_fit_is_refused_with_a_fix(standin):
+    standin.machine.memory = 20_000
+    with pytest.raises(sbl_cli.DeviceError, match=r"one signal needs more than .* free on cuda:0; .*--band"):
+        sbl_cli.estimate(copies(3), device="cuda")
+
+
+def test_the_libraries_own_errors_count_as_running_out_of_memory(standin):
+    error = standin.cuda.runtime.CUDARuntimeError
+    assert out_of_memory(error(2))
+    assert out_of_memory(RuntimeError("CUFFT_ALLOC_FAILED"))
+    assert not out_of_memory(error(700))
+
+
+def test_a_fault_of_the_device_is_one_clear_error(standin):
+    with pytest.raises(sbl_cli.DeviceError, match=r"cuda:0 failed \(cudaErrorECCUncorrectable"), selected("cuda:0"):
+        raise standin.cuda.runtime.CUDARuntimeError(214)
+
+
+def test_a_singular_matrix_raises_as_it_does_on_the_cpu(gpu):
+    with pytest.raises(np.linalg.LinAlgError), selected("cuda:0"):
+        gpu.linalg.inv(gpu.zeros((2, 3, 3)))
+
+
+@pytest.mark.parametrize(
+    ("options", "stage"),
+    [
+        ({"dictionary": np.eye(64)}, "atoms are chosen"),
+        ({"times": np.arange(64) ** 1.01}, "uneven times"),
+        ({"band": (0, 0.4)}, "band is cut out"),
+    ],
+)
+def test_a_run_says_once_what_the_cpu_does(standin, options, stage):
+    with pytest.warns(RuntimeWarning, match=f"{stage}.* on the CPU") as notes:
+        sbl_cli.estimate(copies(2), device="cuda", **options)
+    assert len(notes) == 1
