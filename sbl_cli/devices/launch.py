@@ -48,11 +48,11 @@ class RowSums:
     A long row is cut into slices, one to a block. They depend on its size alone, so its rounding does too.
     """
 
-    def __init__(self, xp: Any, sums: int, rows: int, size: int) -> None:
+    def __init__(self, xp: Any, sums: int, rows: int, size: int, dtype: type = float) -> None:
         self.threads = threads_for(size // 4)
         self.slices = max(size // (self.threads * _TERMS_PER_THREAD), 1)
         self.blocks = rows * self.slices
-        self.parts = xp.empty((sums, rows, self.slices))
+        self.parts = xp.empty((sums, rows, self.slices), dtype)
 
     def totals(self) -> Array:
         """(sums, rows), once the kernel has filled `parts`."""

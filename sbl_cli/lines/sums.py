@@ -10,6 +10,7 @@ from math import isqrt, pi
 
 from sbl_cli.batch import Grid
 from sbl_cli.devices import Array, fast_length, fft, namespace, rfft
+from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
 from sbl_cli.lines.problem import Problem
 from sbl_cli.spectrum.fourier import Transform
 from sbl_cli.spectrum.step import inner
@@ -27,53 +28,26 @@ class Atoms:
     def __init__(self, problem: Problem, poles: Array) -> None:
         xp, n = problem.xp, problem.length
         self.problem = problem
-        turn = (2j * pi) * poles
         if problem.times is not None:
             self.coarse_u, self.fine_u = xp.zeros(1), problem.u
             self.coarse = xp.ones((len(poles), 1, poles.shape[1]), complex)
-            self.fine = xp.exp(turn[:, None, :] * self.fine_u[:, None])
+            self.fine = xp.exp((2j * pi) * poles[:, None, :] * self.fine_u[:, None])
             return
         width = 1 << (isqrt(n - 1)).bit_length()
         height = -(-n // width)
         self.coarse_u, self.fine_u = problem.first + xp.arange(height) * (width / n), xp.arange(width) / n
-        self.coarse = _powers(xp.exp(turn * problem.first), xp.exp(turn * (width / n)), height)
-        self.fine = _powers(1.0, xp.exp(turn / n), width)
+        self.coarse, self.fine = phasors(poles, problem.first, width / n, height), phasors(poles, 0.0, 1 / n, width)
 
     def synthesise(self, amplitudes: Array) -> Array:
         """Σ c·a for (B, L, K) amplitudes: (B, L, N), zero at gaps."""
         problem = self.problem
-        count, snapshots, lines = amplitudes.shape
-        scaled = (amplitudes[:, :, None, :] * self.coarse[:, None]).reshape(count, -1, lines)
-        total = (scaled @ self.fine.swapaxes(1, 2)).reshape(count, snapshots, -1)[..., : problem.length]
+        total = synthesise(amplitudes, self.coarse, self.fine, problem.length)
         total = total.real if problem.real else total
         return total if problem.present is None else total * problem.present
 
     def project(self, values: Array) -> tuple[Array, Array]:
         """Σ conj(a)·v and Σ conj(iu·a)·v for (B, L, N) values, each (B, L, K)."""
-        xp = self.problem.xp
-        count, snapshots, n = values.shape
-        height, width = len(self.coarse_u), len(self.fine_u)
-        if height * width > n:
-            values = xp.concatenate([values, xp.zeros((count, snapshots, height * width - n), values.dtype)], axis=2)
-        fine = self.fine.conj()
-        rows = values.reshape(count, -1, width)
-        shape = (count, snapshots, height, fine.shape[2])
-        coarse = self.coarse.conj()[:, None]
-        plain = (rows @ fine).reshape(shape) * coarse
-        timed = (rows @ (fine * self.fine_u[:, None])).reshape(shape) * coarse
-        timed += plain * self.coarse_u[:, None]
-        return plain.sum(axis=2), -1j * timed.sum(axis=2)
-
-
-def _powers(first: Array | float, ratio: Array, count: int) -> Array:
-    """first·ratio^j for j < count, by doubling: (B, count, K)."""
-    table = namespace(ratio).empty((len(ratio), count, ratio.shape[1]), complex)
-    table[:, 0] = first
-    done, ratio = 1, ratio[:, None, :]
-    while done < count:
-        table[:, done : 2 * done] = table[:, : min(done, count - done)] * ratio
-        done, ratio = 2 * done, ratio * ratio
-    return table
+        return project(values, self.coarse, self.fine, self.coarse_u, self.fine_u)
 
 
 def moments(problem: Problem, left: Array, right: Array) -> list[Array]:
@@ -84,25 +58,12 @@ def moments(problem: Problem, left: Array, right: Array) -> list[Array]:
     xp, present = problem.xp, problem.present
     if problem.times is not None or problem.damped:
         return _summed(left, right, problem.u[None, None], problem.held)
-    whole = [moment[:, :, None] for moment in _dirichlet(left, right, problem.length)]
+    whole = [moment[:, :, None] for moment in dirichlet(left, right, problem.length)]
     if present is None:
         return whole
     missing = xp.argsort(present, axis=-1)[..., : int((~present).sum(axis=-1).max())]
     lost = _summed(left, right, problem.u[missing], ~xp.take_along_axis(present, missing, axis=-1))
     return [all_samples - part for all_samples, part in zip(whole, lost, strict=True)]
-
-
-def _dirichlet(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
-    """The moments over N centred samples: D(z) = sin(z/2) / sin(z/2N) and its derivatives, at z = 2π(right − left)."""
-    xp = namespace(left)
-    wide = xp.exp(-1j * pi * left)[..., :, None] * xp.exp(1j * pi * right)[..., None, :]
-    narrow = xp.exp(-1j * pi / n * left)[..., :, None] * xp.exp(1j * pi / n * right)[..., None, :]
-    same = abs(narrow.imag) < 1e-4 / n
-    cosecant = 1 / xp.where(same, xp.inf, narrow.imag)
-    value = xp.where(same, n * wide.real * narrow.real, wide.imag * cosecant)
-    slope = (wide.real - value * narrow.real / n) * cosecant / 2
-    bend = value * xp.where(same, (1 / n**2 - 1) / 12, (1 / n**2 - 1) / 4) - narrow.real * cosecant * slope / n
-    return value, slope, bend
 
 
 def _summed(left: Array, right: Array, u: Array, weights: Array) -> list[Array]:

@@ -5,6 +5,7 @@ import pytest
 
 from sbl_cli.devices.launch import FOLDER, launch_each, source
 from sbl_cli.devices.segments import row_products, scatter_sums, segment_sums
+from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
 from sbl_cli.spectrum.levinson import levinson
 from sbl_cli.spectrum.polyphase import Polyphase, gather, spread
 from sbl_cli.spectrum.update import update_gamma
@@ -19,7 +20,8 @@ def normal(*shape, seed=0):
 def assert_as_portable(gpu, leaf, *arguments, tolerance=1e-12):
     assert leaf.gpu is not leaf.portable
     there = [gpu.asarray(value) if isinstance(value, np.ndarray) else value for value in arguments]
-    found, expected = leaf(*there).get(), leaf.portable(*arguments)
+    found, expected = leaf(*there), np.asarray(leaf.portable(*arguments))
+    found = (gpu.stack(found) if isinstance(found, tuple) else found).get()
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * abs(expected).max(initial=0), strict=True)
     return there
 
@@ -79,6 +81,34 @@ def test_the_polyphase_kernels_spread_and_gather(gpu, n, phases):
 def test_row_products_are_taken_along_the_last_axis(gpu, shape):
     values = normal(*shape)
     assert_as_portable(gpu, row_products, values.real, values.imag)
+
+
+@pytest.mark.parametrize("decay", [0, 0.5j])
+def test_phasors_follow_their_poles(gpu, decay):
+    assert_as_portable(gpu, phasors, 30 * normal(4, 3).real + decay, -0.49, 1 / 64, 13)
+
+
+def test_phasors_keep_their_digits_over_many_turns(gpu):
+    found = phasors(gpu.asarray([[2.0**20 + 1 / 3]]), 0.0, 1.0, 1000).get()[0, :, 0]
+    fraction = (2.0**20 + 1 / 3) % 1
+    np.testing.assert_allclose(found, np.exp(2j * np.pi * (fraction * np.arange(1000) % 1)), rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("height", "width", "n", "lines"), [(8, 8, 64, 3), (1, 9, 9, 1), (71, 128, 9001, 2), (3, 4, 10, 40)]
+)
+def test_sinusoids_are_summed_and_projected(gpu, height, width, n, lines):
+    tables = normal(2, height, lines, seed=1), normal(2, width, lines, seed=2)
+    assert_as_portable(gpu, synthesise, normal(2, 3, lines), *tables, n)
+    for values in (normal(2, 3, n), normal(2, 1, n).real):
+        assert_as_portable(gpu, project, values, *tables, np.arange(height) / height, np.arange(width) / n)
+
+
+@pytest.mark.parametrize("n", [64, 65])
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_the_moments_of_pairs_of_lines_include_those_that_coincide(gpu, n, mirror):
+    poles = np.array([[[0, 3.2, 3.25, n / 2]], [[-20.5, 1, 2, 17.3]]])
+    assert_as_portable(gpu, dirichlet, mirror * poles, poles, n, tolerance=1e-11)
 
 
 def test_a_small_segment_keeps_its_digits_after_a_large_one(gpu):

@@ -3,6 +3,7 @@
 typedef long long Index;
 
 #define MOST_THREADS 256
+#define PI 3.14159265358979323846
 
 __device__ inline double2 operator+(double2 a, double2 b) { return make_double2(a.x + b.x, a.y + b.y); }
 __device__ inline double2 operator*(double2 a, double b) { return make_double2(a.x * b, a.y * b); }
@@ -10,6 +11,12 @@ __device__ inline double2 operator*(double2 a, double2 b) {
     return make_double2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
 }
 __device__ inline double2 conjugate(double2 a) { return make_double2(a.x, -a.y); }
+
+// exp(2 pi i turns). Whole turns go first, which loses nothing.
+__device__ inline double2 phasor(double turns) {
+    const double angle = 2 * PI * (turns - rint(turns));
+    return make_double2(cos(angle), sin(angle));
+}
 
 __device__ inline Index thread_number() { return (Index)blockIdx.x * blockDim.x + threadIdx.x; }
 
@@ -19,5 +26,6 @@ __device__ inline Index thread_number() { return (Index)blockIdx.x * blockDim.x 
     for (unsigned reach = blockDim.x / 2; reach > 0; reach /= 2) {                        \
         __syncthreads();                                                                  \
         if (threadIdx.x < reach)                                                          \
-            for (int s = 0; s < count; s++) sums[s][threadIdx.x] += sums[s][threadIdx.x + reach]; \
+            for (int s = 0; s < count; s++)                                               \
+                sums[s][threadIdx.x] = sums[s][threadIdx.x] + sums[s][threadIdx.x + reach]; \
     }

@@ -1,0 +1,100 @@
+"""The kernels under the sums over sinusoids. `coarse` (B, P, K) and `fine` (B, Q, K) are the tables of `Atoms`."""
+
+from __future__ import annotations
+
+from math import pi
+
+from sbl_cli.devices import Array, leaf, namespace
+from sbl_cli.devices.launch import RowSums, launch, launch_each
+
+_MOST_FUSED_LINES = 32
+"""Beyond this the matrices are wide enough for cuBLAS, which reads the samples once and not once for each line."""
+
+
+@leaf
+def phasors(poles: Array, first: float, step: float, count: int) -> Array:
+    """exp(2πi·pole·(first + j·step)) for (B, K) poles and j < count, by doubling: (B, count, K)."""
+    xp, turn = namespace(poles), (2j * pi) * poles
+    table = xp.empty((len(poles), count, poles.shape[1]), complex)
+    table[:, 0] = xp.exp(turn * first) if first else 1
+    done, ratio = 1, xp.exp(turn * step)[:, None, :]
+    while done < count:
+        table[:, done : 2 * done] = table[:, : min(done, count - done)] * ratio
+        done, ratio = 2 * done, ratio * ratio
+    return table
+
+
+@phasors.on_gpu
+def _phasors_on_gpu(poles: Array, first: float, step: float, count: int) -> Array:
+    table = namespace(poles).empty((len(poles), count, poles.shape[1]), complex)
+    launch_each("phasors", table.size, poles, first, step, count, poles.shape[1], table)
+    return table
+
+
+@leaf
+def synthesise(amplitudes: Array, coarse: Array, fine: Array, n: int) -> Array:
+    """Σ c·a for (B, L, K) amplitudes: (B, L, n)."""
+    count, snapshots, lines = amplitudes.shape
+    scaled = (amplitudes[:, :, None, :] * coarse[:, None]).reshape(count, -1, lines)
+    return (scaled @ fine.swapaxes(1, 2)).reshape(count, snapshots, -1)[..., :n]
+
+
+@synthesise.on_gpu
+def _synthesise_on_gpu(amplitudes: Array, coarse: Array, fine: Array, n: int) -> Array:
+    count, snapshots, lines = amplitudes.shape
+    if lines > _MOST_FUSED_LINES:
+        return synthesise.portable(amplitudes, coarse, fine, n)
+    out = namespace(amplitudes).empty((count, snapshots, n), complex)
+    sizes = snapshots, lines, coarse.shape[1], fine.shape[1], n
+    launch_each("synthesise", out.size, amplitudes, coarse, fine, *sizes, out)
+    return out
+
+
+@leaf
+def project(values: Array, coarse: Array, fine: Array, coarse_u: Array, fine_u: Array) -> tuple[Array, Array]:
+    """Σ conj(a)·v and Σ conj(iu·a)·v for (B, L, N) values, each (B, L, K)."""
+    xp, (count, snapshots, n) = namespace(values), values.shape
+    height, width = len(coarse_u), len(fine_u)
+    if height * width > n:
+        values = xp.concatenate([values, xp.zeros((count, snapshots, height * width - n), values.dtype)], axis=2)
+    coarse, fine = coarse.conj()[:, None], fine.conj()
+    rows = values.reshape(count, -1, width)
+    shape = (count, snapshots, height, fine.shape[2])
+    plain = (rows @ fine).reshape(shape) * coarse
+    timed = (rows @ (fine * fine_u[:, None])).reshape(shape) * coarse
+    timed += plain * coarse_u[:, None]
+    return plain.sum(axis=2), -1j * timed.sum(axis=2)
+
+
+@project.on_gpu
+def _project_on_gpu(values: Array, coarse: Array, fine: Array, coarse_u: Array, fine_u: Array) -> tuple[Array, Array]:
+    (count, snapshots, n), lines = values.shape, fine.shape[2]
+    if lines > _MOST_FUSED_LINES:
+        return project.portable(values, coarse, fine, coarse_u, fine_u)
+    rows = RowSums(namespace(values), 2, count * snapshots * lines, n, complex)
+    sizes = snapshots, lines, len(coarse_u), len(fine_u), n, rows.slices
+    launch("project", rows.blocks, rows.threads, values, coarse, fine, coarse_u, fine_u, *sizes, rows.parts)
+    plain, timed = rows.totals().reshape(2, count, snapshots, lines)
+    return plain, timed
+
+
+@leaf
+def dirichlet(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
+    """The moments over N centred samples: D(z) = sin(z/2) / sin(z/2N) and its derivatives, at z = 2π(right − left)."""
+    xp = namespace(left)
+    wide = xp.exp(-1j * pi * left)[..., :, None] * xp.exp(1j * pi * right)[..., None, :]
+    narrow = xp.exp(-1j * pi / n * left)[..., :, None] * xp.exp(1j * pi / n * right)[..., None, :]
+    same = abs(narrow.imag) < 1e-4 / n
+    cosecant = 1 / xp.where(same, xp.inf, narrow.imag)
+    value = xp.where(same, n * wide.real * narrow.real, wide.imag * cosecant)
+    slope = (wide.real - value * narrow.real / n) * cosecant / 2
+    bend = value * xp.where(same, (1 / n**2 - 1) / 12, (1 / n**2 - 1) / 4) - narrow.real * cosecant * slope / n
+    return value, slope, bend
+
+
+@dirichlet.on_gpu
+def _dirichlet_on_gpu(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
+    lines = left.shape[-1]
+    out = namespace(left).empty((3, *left.shape, lines))
+    launch_each("dirichlet", left.size * lines, left, right, lines, n, out)
+    return out[0], out[1], out[2]
