@@ -136,7 +136,7 @@ def _for_spectrum(batch: Batch) -> Batch:
         held = held[:, None] if held.ndim == 2 else held
         mean = batch.samples.sum(axis=2, keepdims=True) / held.sum(axis=-1, keepdims=True).clip(1)
         batch = replace(batch, samples=batch.samples - mean * held)
-    return batch if present is None or present.ndim == 2 else replace(batch, present=present.any(axis=1))
+    return batch
 
 
 def _ordered(values: Array, order: np.ndarray | slice) -> Array:

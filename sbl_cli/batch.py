@@ -25,7 +25,7 @@ class Batch:
     """B signals of L snapshots and N samples.
 
     samples: (B, L, N) float64 or complex128, of unit mean power over the samples present, and zero at gaps.
-    present: (B, N) bool, or None without gaps.
+    present: (B, N) bool, or (B, L, N) where some signal's snapshots have different gaps, or None without gaps.
     times: (N,) ascending from 0 to N − 1, or None for 0, 1, ... N − 1.
     """
 
@@ -37,6 +37,10 @@ class Batch:
     @property
     def real(self) -> bool:
         return bool(self.samples.dtype.kind == "f")
+
+    @property
+    def gaps_differ(self) -> bool:
+        return self.present is not None and self.present.ndim == 3
 
     def take(self, rows: Array) -> Batch:
         return replace(self, samples=self.samples[rows], present=None if self.present is None else self.present[rows])

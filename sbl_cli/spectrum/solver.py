@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-
-import numpy as np
 
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
+from sbl_cli.errors import InputError
 from sbl_cli.spectrum.dense import DenseStep, normalised
 from sbl_cli.spectrum.em import Schedule, Spectrum, iterate
+from sbl_cli.spectrum.groups import GroupedStep
 from sbl_cli.spectrum.models import fourier_steps
 from sbl_cli.spectrum.step import EStep
-
-CPU_POINTS, GPU_POINTS = 1 << 17, 1 << 26
-"""Numbers per work array in one run of the loop: what a CPU's cache holds, and what keeps a GPU busy."""
 
 _VARIANCES = 1e-100, 1e100
 """Starting values are held within these, so that their squares stay in range."""
@@ -41,13 +38,17 @@ def solve(
     """
     xp = namespace(batch.samples)
     count, snapshots, _ = batch.samples.shape
-    batch = _merged(batch)
     steps: Iterable[tuple[EStep, Array]]
     if dictionary is None:
-        steps, size = fourier_steps(batch, tol), batch.grid.size
+        steps, size = _sinusoid_steps(batch, tol), batch.grid.size
+    elif batch.gaps_differ:
+        raise InputError(
+            "--dictionary does not combine with --joint snapshots whose gaps differ;"
+            " mark a sample as missing in all of them or in none, or leave out --joint"
+        )
     else:
         atoms, factor = normalised(dictionary)
-        steps, size = [(DenseStep(batch, atoms), xp.arange(count))], atoms.shape[1]
+        steps, size = [(DenseStep(_merged(batch), atoms), xp.arange(count))], atoms.shape[1]
     noise = known_noise if known_noise is not None else init_noise
     spectrum = Spectrum(
         mean=xp.empty((count, size), complex if snapshots == 1 else float),
@@ -66,9 +67,7 @@ def solve(
         on_iteration=on_iteration,
     )
     for step, slots in steps if count else ():
-        width = max(1, (CPU_POINTS if xp is np else GPU_POINTS) // step.footprint)
-        for first in range(0, len(slots), width):
-            rows = xp.arange(first, min(first + width, len(slots)))
+        for rows in step.blocks(len(slots)):
             if init_gamma is None:
                 gamma = 0.5 / (size * step.copies)
             else:
@@ -84,6 +83,21 @@ def solve(
     return replace(
         spectrum, mean=spectrum.mean * factor, gamma=spectrum.gamma * square, variance=spectrum.variance * square
     )
+
+
+def _sinusoid_steps(batch: Batch, tol: float) -> Iterator[tuple[EStep, Array]]:
+    """E-steps that between them cover the batch, each with its rows."""
+    if batch.present is None or not batch.gaps_differ:
+        yield from fourier_steps(_merged(batch), tol)
+        return
+    xp = namespace(batch.samples)
+    differ = (batch.present != batch.present[:, :1]).any(axis=(1, 2))
+    for row in xp.flatnonzero(differ).reshape(-1, 1):
+        yield GroupedStep(batch.take(row), tol), row
+    others = xp.flatnonzero(~differ)
+    if len(others):
+        for step, rows in _sinusoid_steps(replace(batch, present=batch.present[:, 0]).take(others), tol):
+            yield step, others[rows]
 
 
 def _merged(batch: Batch) -> Batch:

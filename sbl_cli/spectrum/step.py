@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
+
+CPU_POINTS, GPU_POINTS = 1 << 17, 1 << 26
+"""Numbers per work array in one run of the loop: what a CPU's cache holds, and what keeps a GPU busy."""
 
 CONDITION = 1e13
 """The largest condition number that C may reach. Beyond it, rounding swamps s at a strong line."""
@@ -32,6 +38,7 @@ class Moments:
 class EStep(ABC):
     """The E-step of one batch. Atoms have unit mean square, and arrays over them may be in an order of its own.
 
+    present: (B, N) the share of the snapshots that have each sample, or None without gaps.
     floor: the least σ², per unit of modelled power, that the step can work with.
     copies: how many atoms each grid point stands for.
     oversample: how many atoms share one cell of resolution.
@@ -60,6 +67,11 @@ class EStep(ABC):
     @abstractmethod
     def project(self, x: Array) -> Array:
         """q = Φᴴx, from (B, N) to (B, M)."""
+
+    def blocks(self, count: int) -> Iterator[Array]:
+        """The batch's `count` rows, in the runs that are best measured together."""
+        width = max(1, (CPU_POINTS if self.xp is np else GPU_POINTS) // self.footprint)
+        return (self.xp.arange(first, min(first + width, count)) for first in range(0, count, width))
 
     def place(self, out: Array, rows: Array, values: Array) -> None:
         """Store `values` (rows, M) in those rows of `out`, in the grid's order."""

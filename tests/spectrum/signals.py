@@ -22,7 +22,8 @@ def tones(times, frequencies=(0.1, 0.23), *, count=2, snapshots=1, sigma=0.2, re
 
 
 def batch_of(samples, oversample=16, *, present=None, times=None, grid=None):
-    kept = np.ones(samples.shape, bool) if present is None else np.broadcast_to(present[:, None], samples.shape)
+    kept = True if present is None else present.reshape(len(samples), -1, samples.shape[-1])
+    kept = np.broadcast_to(kept, samples.shape)
     power = np.mean(abs(samples) ** 2, axis=(1, 2), keepdims=True, where=kept)
     size = oversample * samples.shape[-1]
     return Batch(samples * kept / np.sqrt(power), grid or Grid(0, 1 / size, size), present, times)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sbl_cli import devices
 from sbl_cli.batch import Grid
-from sbl_cli.spectrum import em, solver
+from sbl_cli.spectrum import em
 from sbl_cli.spectrum.toeplitz import ToeplitzStep
 from tests.spectrum.signals import assert_same, atoms_of, batch_of, noise, solve, tones
 
@@ -137,7 +137,7 @@ def test_a_row_does_not_depend_on_its_neighbours_or_the_kernels(monkeypatch, n, 
     batch = batch_of(samples, 4, present=present)
     together = solve(batch)
     assert len(set(together.iterations)) > 1
-    monkeypatch.setattr(solver, "CPU_POINTS", 1)
+    monkeypatch.setattr("sbl_cli.spectrum.step.CPU_POINTS", 1)
     with devices.tuned(workload=10**9, threads=1):
         assert_same(solve(batch), together, 1e-7)
 
