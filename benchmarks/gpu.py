@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
-import signal
 import subprocess
 import sys
 import time
@@ -82,11 +80,11 @@ def main() -> int:
 def _python(deadline: float, arguments: list[str]) -> tuple[int | None, str, str]:
     """The exit status, or None if it was stopped at the deadline, and what it printed on stdout and stderr."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    process = subprocess.Popen([sys.executable, *arguments], cwd=_ROOT, text=True, start_new_session=True, **pipes)
+    process = subprocess.Popen([sys.executable, *arguments], cwd=_ROOT, text=True, **pipes)
     try:
         printed = process.communicate(timeout=max(deadline - time.monotonic(), 0))
     except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGKILL)  # with its workers
+        process.kill()
         return None, *process.communicate()
     return process.returncode, *printed
 

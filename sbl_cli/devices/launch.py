@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -59,12 +58,11 @@ class RowSums:
         return self.parts[..., 0] if self.slices == 1 else self.parts.sum(axis=2)
 
 
-@dataclass(frozen=True)
 class _Parameter:
-    name: str
-    dtype: Any
-    pointer: bool
-    written: bool
+    """From the four parts of a declaration such as `const double2* column`."""
+
+    def __init__(self, const: str, kind: str, star: str, name: str) -> None:
+        self.written, self.dtype, self.pointer, self.name = not const, _TYPES[kind], bool(star), name
 
     def convert(self, xp: Any, value: Any) -> Any:
         if not self.pointer:
@@ -80,8 +78,5 @@ class _Parameter:
 def _compiled(xp: Any, name: str) -> tuple[Any, list[_Parameter]]:
     code = source(name)
     declared = code.split(f"void {name}(")[1].split(")")[0]
-    parameters = [
-        _Parameter(label, _TYPES[kind], bool(star), not const)
-        for const, kind, star, label in re.findall(r"(const )?(\w+)(\*?) (\w+)", declared)
-    ]
+    parameters = [_Parameter(*parts) for parts in re.findall(r"(const )?(\w+)(\*?) (\w+)", declared)]
     return xp.RawKernel(code, name), parameters

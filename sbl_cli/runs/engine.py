@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from sbl_cli.devices.select import resolve
 from sbl_cli.errors import SblError
 from sbl_cli.limits import BYTES_PER_GRID_POINT, available_memory
-from sbl_cli.offload import host_work
 from sbl_cli.results.result import Result
 from sbl_cli.runs.cores import capped_loaded_libraries
 from sbl_cli.runs.plan import Plan
@@ -176,6 +175,8 @@ class Engine:
         )
 
     def _note_host_work(self, chunks: list[Signals]) -> None:
+        from sbl_cli.offload import host_work
+
         for note in chain.from_iterable(map(host_work, chunks)):
             if note not in self._noted:
                 self._noted.add(note)
