@@ -44,7 +44,7 @@ def estimate(
     init_gamma: float | None = None,
     init_noise: float | None = None,
     dataset: str | None = None,
-    column: str | None = None,
+    column: str | int | None = None,
     time: str | None = None,
     time_unit: str | None = None,
     axis: int | None = None,
@@ -83,6 +83,7 @@ def estimate(
         init_gamma=init_gamma,
         init_noise=init_noise,
     )
+    column = None if column is None else str(column)
     selection = Selection(
         fs=fs, dataset=dataset, column=column, time=time, time_unit=time_unit, axis=axis, iq=iq, format=format
     )
@@ -115,7 +116,7 @@ def _recording(
         return open_recording(os.fspath(signal), selection)
     if not isinstance(signal, Simulation):
         return nullcontext(from_array(signal, selection, times))
-    if times is not None or selection.fs is not None:
+    if times is not None or selection.fs is not None or selection.time_unit is not None:
         raise UsageError("a simulation has its own sample rate; give fs= to simulate, or pass its .signal")
     recording = from_array(signal.signal, replace(selection, fs=signal.sample_rate))
     return nullcontext(replace(recording, source="simulation", truth=signal.truth))

@@ -15,6 +15,8 @@ from sbl_cli.settings import require_positive, require_whole
 MOST_SAMPLES = 2**27
 _BLOCK = 2**20
 
+Values = Sequence[float] | np.ndarray | float
+
 
 @dataclass(frozen=True, kw_only=True)
 class Simulation:
@@ -28,10 +30,10 @@ class Simulation:
 
 
 def simulate(
-    freqs: Sequence[float] = (0.1, 0.2, 0.21),
+    freqs: Values = (0.1, 0.2, 0.21),
     *,
-    amps: Sequence[float] | None = None,
-    phases: Sequence[float] | None = None,
+    amps: Values | None = None,
+    phases: Values | None = None,
     snr: float = 0.0,
     samples: int = 64,
     fs: float | None = None,
@@ -50,9 +52,9 @@ def simulate(
     require_positive("--fs", fs)
     if not snr >= -300:
         raise UsageError(f"--snr must be -300 dB or more (inf for no noise), not {snr:g}")
-    if count * max(samples, len(freqs)) > MOST_SAMPLES:
+    if count * max(samples, np.size(freqs)) > MOST_SAMPLES:
         raise UsageError(f"a simulation holds at most {MOST_SAMPLES:,} samples; lower --count or --samples")
-    frequency = _per_line("--freqs", freqs, len(freqs))
+    frequency = _per_line("--freqs", freqs, np.size(freqs))
     cycles = _cycles_per_sample(frequency, fs, real)
     phase = np.zeros(len(cycles)) if phases is None else _per_line("--phases", phases, len(cycles))
 
@@ -76,8 +78,8 @@ def simulate(
     return Simulation(signal=signal[0] if count == 1 else signal, truth=truth, sample_rate=fs, snr=snr, seed=seed)
 
 
-def _per_line(option: str, values: Sequence[float], lines: int) -> np.ndarray:
-    array = np.array(values, dtype=float)
+def _per_line(option: str, values: Values, lines: int) -> np.ndarray:
+    array = np.array(values, dtype=float, ndmin=1)
     if not lines:
         raise UsageError("--freqs needs at least one frequency, such as 0.1,0.2")
     if array.shape != (lines,):

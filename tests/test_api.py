@@ -75,6 +75,8 @@ def test_joint_rows_are_the_snapshots_of_one_signal(tones):
         (np.full(32, np.inf), {}, InputError),
         (np.ones(3), {}, InputError),
         (np.ones(32), {"dictionary": np.ones(32)}, InputError),
+        (np.ones(32), {"dictionary": [[1], [2, 3]]}, InputError),
+        (simulate(100, fs=1000, seed=0), {"time_unit": "ms"}, UsageError),
         (np.ones(32), {"max_iter": 2.5}, UsageError),
         (np.ones(32), {"times": np.arange(32) ** 1.5, "frame": 8}, UsageError),
     ],
@@ -82,3 +84,12 @@ def test_joint_rows_are_the_snapshots_of_one_signal(tones):
 def test_bad_input_raises_the_packages_own_errors(signal, options, error):
     with pytest.raises(error):
         estimate(signal, **options)
+
+
+def test_one_line_needs_no_list():
+    assert simulate(0.25, amps=2, phases=1).truth.phase.tolist() == [[1]]
+
+
+def test_a_column_may_be_given_by_number(tones):
+    signals = tones(count=3)
+    np.testing.assert_array_equal(estimate(signals.T, column=2).samples[0, 0], signals[1])

@@ -95,9 +95,10 @@ def _plan(length: int, band: tuple[float, float], sample_rate: float, centre: fl
     least = 0.0 if real else -0.5
     slack = 1e-4  # a rate taken from rounded times may fall just short of the nominal one
     if low < least - slack or high > 0.5 + slack or high <= least or low >= 0.5:
+        advice = "give the sample rate with --fs" if sample_rate == 1 else "leave out --band"
         raise InputError(
             f"--band {band[0]:.12g} {band[1]:.12g} is outside the signal's range, "
             f"{centre + least * sample_rate:.12g} to {centre + sample_rate / 2:.12g}; "
-            "choose a band inside it, or give the sample rate with --fs"
+            + (f"its edges include the centre frequency, {centre:.12g}" if centre else f"move it inside, or {advice}")
         )
     return plan_zoom(length, max(low, least), min(high, 0.5), real=real)

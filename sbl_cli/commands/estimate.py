@@ -63,7 +63,7 @@ def estimate(
     quiet: options.Quiet = False,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Notes on every file, and the time taken.")] = False,
 ) -> None:
-    """Find the lines of each signal, print them, and write a result file."""
+    """Find each signal's lines, print them, and write a result file."""
     for pair, both in {"--json and --csv": json and csv, "-q and -v": quiet and verbose}.items():
         if both:
             raise UsageError(f"{pair} contradict each other; drop one")

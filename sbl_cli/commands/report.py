@@ -53,10 +53,10 @@ class Report:
 
     def opened(self, plan: Plan) -> None:
         """A thousand files that are read alike are told of once."""
-        source = plan.header.source
-        if self._verbose or plan.recording.notes not in self._told:
-            self._told.add(plan.recording.notes)
-            self.note(f"{source}: {'; '.join(plan.recording.notes)}")
+        source, notes = plan.header.source, plan.notes
+        if self._verbose or notes not in self._told:
+            self._told.add(notes)
+            self.note(f"{source}: {'; '.join(notes)}")
         if self._verbose:
             size = f"{counted(plan.count, 'signal')} of {counted(plan.analysed_length, 'sample')}"
             self.note(f"{source}: analysing {size}, {counted(plan.snapshots, 'snapshot')} each")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -72,15 +72,29 @@ def title(result: Result, summary: str, index: int | None = None) -> str:
     return f"{name}: {'not analysed' if index in result.failures else summary}"
 
 
-def position_label(result: Result) -> str:
-    return "atom" if "atom" in result.lines else f"frequency ({result.header.frequency_unit})"
+def frequency_scale(result: Result) -> tuple[int, str]:
+    """The power of ten in which frequencies are written, and their unit then: radio is read in MHz or GHz."""
+    header = result.header
+    top = abs(header.centre_frequency) + (header.sample_rate or 0) / 2
+    if header.settings.band:
+        top = max(map(abs, header.settings.band))
+    if header.frequency_unit != "Hz" or top < 1e6:
+        return 0, header.frequency_unit
+    return (6, "MHz") if top < 1e9 else (9, "GHz")
+
+
+def position_axis(axes: Axes, result: Result, which: Literal["x", "y"] = "x") -> str:
+    """Set up the ticks of an axis of frequencies or atoms, and return its label. Its data stay in the result's unit."""
+    if "atom" in result.lines:
+        return "atom"
+    power, unit = frequency_scale(result)
+    if power:
+        axes.ticklabel_format(axis=which, scilimits=(power, power))
+        axes.locator_params(axis=which, nbins=6)  # such labels are long
+        (axes.xaxis if which == "x" else axes.yaxis).offsetText.set_visible(False)
+    return f"frequency ({unit})"
 
 
 def level_label(result: Result, quantity: str = "amplitude") -> str:
     unit = result.header.amplitude_unit
     return f"{quantity} (dB re 1 {unit})" if unit else f"{quantity} (dB)"
-
-
-def time_unit(result: Result) -> str:
-    unit = result.header.frequency_unit
-    return "s" if unit == "Hz" else unit.removeprefix("cycles/")

@@ -99,6 +99,10 @@ def sbl_curve(result: Result, index: int) -> Curve | None:
     bins = (points - np.repeat(tops, sizes)) * _grid_step(result) / bin_width(result)
     aligned = height if header.settings.joint else mean * np.exp(1j * np.pi * bins)
     sums = abs(np.add.reduceat(aligned * np.sinc(bins), starts))
+    if header.settings.joint and header.settings.damped and (fourier := fourier_curve(result, index, None)):
+        # A decaying line's weights mostly cancel, which their RMS cannot show. Their sum is its height in the FFT.
+        top_frequency = np.roll(result.frequency, -shift)[tops]
+        sums = np.minimum(sums, np.interp(top_frequency, fourier.frequency, fourier.amplitude))
     gains = np.divide(sums, highest, out=np.ones(len(sums)), where=highest > 0)
 
     # At each border the gain is the lower of the two, so the curve is continuous and nowhere above a peak's sum.
@@ -112,7 +116,8 @@ def noise_curve(result: Result, index: int, extent: tuple[float, float]) -> Curv
     if result.floor is None or result.floor_frequency is None or len(result.floor_frequency) < 2:
         frequency, variance = np.array(extent), np.full(2, result.noise_variance[index])
     else:
-        frequency, variance = result.floor_frequency, result.floor[index]
+        frequency = np.union1d(result.floor_frequency, extent)  # the stored points are the middles of cells
+        variance = np.interp(frequency, result.floor_frequency, result.floor[index])
     if not (variance > 0).any():
         return None
     present = 1.0 if result.samples is None else np.isfinite(result.samples[index]).mean() or 1.0

@@ -59,7 +59,7 @@ def frames(result: Result, xlim: Limits | None, ylim: Limits | None, window: str
         else:
             canvas.trace(panels[1], time, frequency, color=BLUE, linewidth=0.7, label="strongest line")
         panels[1].set_ylim(views.around(result, frequency, max(3 * np.nanmedian(std), 1e-6 * bin_width(result))))
-        canvas.label(panels[1], sequence.label, canvas.position_label(result))
+        canvas.label(panels[1], sequence.label, canvas.position_axis(panels[1], result, "y"))
         panels[0].set_xlabel("")
     canvas.legend(page)
     return page
@@ -77,6 +77,7 @@ def batch(result: Result, xlim: Limits | None, ylim: Limits | None, window: str 
     page, (counts, axes) = canvas.page(canvas.title(result, summary), [1.4, 3.4], shared_x=True)
     cells = int(np.clip(view[1] - view[0], 1, 300)) if "atom" in result.lines else 300
     counts.stairs(*np.histogram(positions, cells, view), fill=True, color=RED)
+    counts.set_ylim(0, max(1, counts.get_ylim()[1]))
     canvas.label(counts, y="lines found")
     if result.truth is not None and (result.truth.frequency == result.truth.frequency[0]).all():
         for frequency in result.truth.frequency[0]:
@@ -99,7 +100,7 @@ def _time_axis(result: Result) -> _Sequence:
         return _Sequence(0, 1, "frame, one row of the recording after another")
     rate, start = result.header.sample_rate or 1.0, result.start
     middle = start[0] + (result.header.length - 1) / 2
-    return _Sequence(middle / rate, (start[1] - start[0]) / rate, f"time ({canvas.time_unit(result)})")
+    return _Sequence(middle / rate, (start[1] - start[0]) / rate, f"time ({result.header.time_unit})")
 
 
 def _track(result: Result, view: Limits) -> np.ndarray | None:
@@ -123,7 +124,8 @@ def _map(axes: Axes, result: Result, sequence: _Sequence, span: Limits, view: Li
     """The lines as dots, over the signals' FFTs where the result has them, and else coloured by amplitude."""
     xlim, ylim = sequence.xy(span, view)
     axes.set(xlim=xlim, ylim=ylim)
-    canvas.label(axes, *sequence.xy(sequence.label, canvas.position_label(result)))
+    position = canvas.position_axis(axes, result, "x" if sequence.vertical else "y")
+    canvas.label(axes, *sequence.xy(sequence.label, position))
     start, stop = np.clip(np.ceil((np.array(span) - sequence.first) / sequence.step + [-0.5, 0.5]), 0, result.count)
     image = spectrogram(result, int(start), int(stop), view, window or "hann")
 
@@ -149,7 +151,9 @@ def _map(axes: Axes, result: Result, sequence: _Sequence, span: Limits, view: Li
         axes.scatter(x, y, color=RED, **style)
         _colour_bar(axes, shading, canvas.level_label(result, f"FFT / N, {window or 'hann'} window"), image.high)
     elif len(dots):
-        _colour_bar(axes, axes.scatter(x, y, c=level[dots], cmap="viridis_r", **style), canvas.level_label(result))
+        least = min(level[dots].min(), level[dots].max() - 10)  # so that equal lines look equal
+        coloured = axes.scatter(x, y, c=level[dots], cmap="viridis_r", vmin=least, **style)
+        _colour_bar(axes, coloured, canvas.level_label(result))
 
 
 def _distinct(x: np.ndarray, y: np.ndarray, level: np.ndarray, cells: int = 400) -> np.ndarray:

@@ -44,7 +44,7 @@ def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None,
             style: dict[str, Any] = {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "none"}
             axes.plot(truth.frequency, decibels(truth.amplitude), color=GREEN, label=truth.label, zorder=4, **style)
         _captions(axes, result, lines, close_up if axes is panels[0] else None)
-        canvas.label(axes, canvas.position_label(result), canvas.level_label(result))
+        canvas.label(axes, canvas.position_axis(axes, result), canvas.level_label(result))
     if close_up:
         panels[0].axvspan(*close_up, color="#faf6c0", linewidth=4, zorder=0, label="enlarged below")
     canvas.legend(page)
@@ -128,11 +128,14 @@ def _captions(axes: Axes, result: Result, lines: dict[str, np.ndarray], enlarged
 
 def _caption(result: Result, frequency: float, std: float) -> str:
     """To the last digit that is known, and no finer than a close-up can use."""
-    unit = canvas.time_unit(result)
+    unit = result.header.time_unit
     value, step = frequency, np.fmax(std, 0.02 * curves.bin_width(result))
     suffix = ""
     if unit not in ("s", "sample") and step < abs(frequency) < 0.5:
         value, step = 1 / frequency, step / frequency**2
         suffix = f" {unit}s" if unit in ("minute", "hour", "day", "week", "year") else f" {unit}"
-    decimals = int(np.clip(-np.floor(np.log10(step)), 0, 15))
-    return f"{value:z.{decimals}f}".replace("-", "−") + printable(suffix)
+    scale = 10.0 ** canvas.frequency_scale(result)[0]
+    value, decimals = value / scale, int(np.clip(-np.floor(np.log10(step / scale)), 0, 15))
+    value = round(value, decimals)
+    text = np.format_float_scientific(value, trim="-") if 0 < abs(value) < 1e-5 else f"{value:z.{decimals}f}"
+    return text.replace("-", "−") + printable(suffix)

@@ -19,6 +19,8 @@ def extent(result: Result) -> Limits:
         return -0.5, max(len(result.frequency), result.lines["atom"].max(initial=0) + 1) - 0.5
     if header.settings.band:
         return header.settings.band
+    if header.searched_band:
+        return header.searched_band
     if result.times is not None:
         return float(result.frequency[0]), float(result.frequency[-1])
     half = (header.sample_rate or 1.0) / 2

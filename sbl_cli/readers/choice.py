@@ -85,7 +85,10 @@ def _plausible(variables: list[Variable]) -> list[Variable]:
     if len(variables) == 1 and not variables[0].name:
         return variables
     held = listing(f"{v.name} is {'an axis' if roles[v] != 'other' else _sketch(v)}" for v in variables)
-    raise Unreadable(f"holds no signal ({held or 'no arrays'}); it needs a numeric array of {MIN_SAMPLES} or more")
+    advice = f"it needs a numeric array of {MIN_SAMPLES} or more"
+    if axes := [v for v in variables if v.kind == "number" and v.size >= MIN_SAMPLES]:
+        advice = f"if one of these is the signal, name it with {'--column' if axes[0].column else '--dataset'}"
+    raise Unreadable(f"holds no signal ({held or 'no arrays'}); {advice}")
 
 
 def _raise_refusals(variables: list[Variable]) -> None:

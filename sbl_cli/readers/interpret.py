@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from sbl_cli.errors import UsageError
 from sbl_cli.readers import names, units
-from sbl_cli.readers.choice import choose
+from sbl_cli.readers.choice import Choice, choose
 from sbl_cli.readers.contents import Contents
 from sbl_cli.readers.faults import reading
-from sbl_cli.readers.layout import lay_out
-from sbl_cli.readers.metadata import stated_centre
-from sbl_cli.readers.recording import Recording, Selection
-from sbl_cli.readers.timing import timing_of
+from sbl_cli.readers.layout import Layout, lay_out
+from sbl_cli.readers.metadata import stated_centre, stated_rate
+from sbl_cli.readers.recording import Recording, Selection, Truth
+from sbl_cli.readers.timing import Timing, timing_of
+
+_SLOW = 600  # seconds between samples, from which few people think in Hz
 
 
 def interpret(contents: Contents, selection: Selection) -> Recording:
@@ -27,6 +30,9 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
         timing = timing_of(choice, layout, selection)
         centre = stated_centre(signal, choice.others)
         notes = [f"read {signal.label} as {layout.describe()}", timing.note]
+        if timing.unit == "s" and not selection.time_unit and _mean_step(timing) >= _SLOW:
+            notes.append("--time-unit day gives cycles/day in place of Hz")
+        truth = _truth(contents.truth, choice, layout, timing)
         if centre and timing.unit in units.SECONDS:
             notes.append(f"centre frequency {centre:.12g} Hz, added to every frequency")
         elif centre:
@@ -39,7 +45,6 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
             start, stop, _ = samples.indices(layout.length)
             return layout.read(rows, slice(layout.length - stop, layout.length - start))[:, ::-1].copy()
 
-    truth = contents.truth
     return Recording(
         source=contents.source,
         count=layout.count,
@@ -52,9 +57,21 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
         frequency_unit=units.frequency_unit(timing.unit),
         amplitude_unit=signal.unit,
         times=timing.times,
-        truth=truth if truth and len(truth.frequency) == layout.count else None,
+        truth=truth,
         notes=tuple(filter(None, (*notes, *contents.notes))),
     )
+
+
+def _mean_step(timing: Timing) -> float:
+    return 1 / (timing.rate or 1.0) if timing.times is None else timing.times.max() / len(timing.times)
+
+
+def _truth(truth: Truth | None, choice: Choice, layout: Layout, timing: Timing) -> Truth | None:
+    """A simulation's lines at the rate that is in use, unless the array was read as other signals than it made."""
+    if truth is None or len(truth.frequency) != layout.count or layout.axis != len(choice.signal.shape) - 1:
+        return None
+    made_at, _ = stated_rate(choice.signal, choice.others) or (1.0, "")
+    return replace(truth, frequency=truth.frequency * ((timing.rate or 1.0) / made_at))
 
 
 def _validate(selection: Selection) -> None:

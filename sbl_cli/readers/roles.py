@@ -23,7 +23,7 @@ def role_of(variable: Variable, alone: bool = False) -> Role:
         return "time"
     if variable.kind != "number" or variable.size < 2:
         return "time" if variable.kind == "text" and variable.size > 1 and names.says_time(leaf) else "other"
-    if variable.is_vector and (names.says_time(leaf) or " since " in (variable.unit or "")):
+    if variable.is_vector and (" since " in (variable.unit or "") or (names.says_time(leaf) and not _swings(variable))):
         return "time"
     if variable.is_vector and (not alone or names.suggests_time(leaf)) and (role := _axis_role(variable)):
         return role
@@ -35,6 +35,16 @@ def is_ramp(values: np.ndarray) -> bool:
     if values.dtype.kind not in "iuf" or len(values) < MIN_SAMPLES or not (values[1:] > values[:-1]).all():
         return False
     return even_step(values, np.arange(len(values)), jitter=0.01) is not None
+
+
+def _swings(variable: Variable) -> bool:
+    """Whether a name such as DE_time means a signal in the time domain: it crosses zero again and again."""
+    if len(names.words(names.split_unit(variable.leaf)[0])) < 2:
+        return False
+    with suppress(Unreadable):
+        head = variable.part(0, _PROBE)
+        return head.dtype.kind in "ifc" and np.count_nonzero(np.diff(head[head == head].real < 0)) > 2
+    return False
 
 
 def _axis_role(variable: Variable) -> Role | None:

@@ -14,6 +14,7 @@ from sbl_cli.readers.formats import open_contents
 from sbl_cli.readers.interpret import interpret
 from sbl_cli.readers.recording import Recording, Selection
 from sbl_cli.readers.roles import role_of
+from sbl_cli.readers.units import time_unit_of
 
 _MOST_TIMED = 200  # variables; finding the rate of each looks at all the others
 _ROLES = {"time": "times", "ramp": "axis", "counter": "axis", "companion": "auxiliary", "other": "other"}
@@ -67,5 +68,5 @@ def _summary(recording: Recording) -> dict[str, Any]:
 def _timing(recording: Recording) -> dict[str, Any]:
     rate, times = recording.sample_rate, recording.times
     duration = recording.length / rate if rate else None if times is None else float(times.max())
-    unit = "s" if recording.frequency_unit == "Hz" else recording.frequency_unit.removeprefix("cycles/")
+    unit = time_unit_of(recording.frequency_unit)
     return {"sample_rate": rate, "duration": duration, "time_unit": unit if duration else None}

@@ -17,6 +17,8 @@ from sbl_cli.readers.recording import Selection
 from sbl_cli.readers.roles import role_of
 from sbl_cli.readers.spacing import elapsed, even_step
 
+NO_RATE = "no sample rate in the file, so frequencies are in cycles/sample; --fs gives one"
+
 # How far times may stray from an even grid, in steps, besides their rounding.
 _JITTER_WITH_TIME = 1e-4  # --time can use them as they are
 _JITTER = 0.01
@@ -55,7 +57,7 @@ def timing_of(choice: Choice, layout: Layout, selection: Selection) -> Timing:
     if stated:
         timing = _at_rate(stated[0] * units.SECONDS[wanted or "s"], wanted or "s", f"the file's {stated[1]}")
         return replace(timing, backwards=bool(found and found.backwards))
-    return found or Timing(note="no sample rate in the file, so frequencies are in cycles/sample; --fs gives one")
+    return found or Timing(note=NO_RATE)
 
 
 def _at_rate(rate: float, unit: str, origin: str) -> Timing:
@@ -106,7 +108,7 @@ def _given_times(axis: Variable, length: int, wanted: str | None) -> Timing:
     times = elapsed(ticks) * scale
     if not times.any():
         raise Unreadable(f"has the same time for every sample in {axis.label}; name another with --time")
-    return Timing(times=times, unit=unit, note=f"uneven times from {axis.label}, spanning {times.max():.6g} {unit}")
+    return Timing(times=times, unit=unit, note=f"uneven times from {axis.label}, spanning {times.max():.6g} ({unit})")
 
 
 def _ticks(axis: Variable, values: np.ndarray, wanted: str | None) -> tuple[np.ndarray, np.ndarray, float, str]:
@@ -130,7 +132,8 @@ def _ticks(axis: Variable, values: np.ndarray, wanted: str | None) -> tuple[np.n
         wanted = "s"  # dates, in whatever small unit their writer picked
     if own and wanted:
         return values, known, units.SECONDS[own] / units.SECONDS[wanted], wanted
-    return values, known, 1.0, wanted or own or axis.unit or f"unit of {'time' if axis.leaf.isdigit() else axis.leaf}"
+    name = "time" if axis.leaf.isdigit() or axis.leaf == "times" else axis.leaf
+    return values, known, 1.0, wanted or own or axis.unit or f"unit of {name}"
 
 
 def _unit_in_name(name: str) -> str | None:

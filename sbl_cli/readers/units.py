@@ -43,6 +43,10 @@ def frequency_unit(unit: str) -> str:
     return "Hz" if unit == "s" else f"cycles/{unit}"
 
 
+def time_unit_of(frequency_unit: str) -> str:
+    return "s" if frequency_unit == "Hz" else frequency_unit.removeprefix("cycles/")
+
+
 def hertz(unit: str) -> float | None:
     """How many Hz one 'kHz' or 'MSa/s' is."""
     match = re.fullmatch(r"([mkKMG]?)(?i:hz|hertz|sps|(?:s|sa|samples?|1)\s*(?:/|per)\s*s(?:ec|econd)?|s-1)", unit)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sbl_cli.estimates import Estimates
 from sbl_cli.readers.recording import Selection, Truth
+from sbl_cli.readers.units import time_unit_of
 from sbl_cli.settings import Part, Settings
 
 
@@ -18,6 +19,7 @@ class Header:
     name: the dataset or column that was taken, if the file names it.
     length: samples per signal (per frame, with frames) in the recording, before any band is cut out.
     sample_rate: the recording's; None where neither the file nor the user gives one.
+    searched_band: the ends of the grid at uneven times, where no sample rate implies them.
     dictionary: the name of the dictionary that stood in for the DFT grid, if any.
     window: the taper of the figure's FFT curve.
     """
@@ -30,11 +32,16 @@ class Header:
     centre_frequency: float = 0.0
     frequency_unit: str = "cycles/sample"
     amplitude_unit: str | None = None
+    searched_band: tuple[float, float] | None = None
     dictionary: str | None = None
     window: str | None = None
     settings: Settings = field(default_factory=Settings)
     selection: Selection = field(default_factory=Selection)
     part: Part = field(default_factory=Part)
+
+    @property
+    def time_unit(self) -> str:
+        return time_unit_of(self.frequency_unit)
 
 
 @dataclass(frozen=True, kw_only=True)

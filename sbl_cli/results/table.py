@@ -53,6 +53,8 @@ def _title(result: Result, total: int) -> str:
     header = result.header
     name = printable(header.source + (f" ({header.name})" if header.name else ""))
     samples = counted(header.length, "real sample" if header.real else "complex sample")
+    if result.snapshot_amplitudes is not None:
+        samples += f" × {counted(result.snapshot_amplitudes.shape[1], 'snapshot')}"
     if total > 1:
         return f"{name}: {counted(total, 'signal' if result.start is None else 'frame')} of {samples}"
     lines = counted(len(result.lines["index"]), "line" if header.dictionary is None else "atom")
@@ -68,13 +70,13 @@ def _places(result: Result, first: int) -> dict[str, list[str]]:
             columns["row"] = _shown(result.row[rows], "d")
         columns["start"] = _shown(result.start[rows], "d")
         if rate := result.header.sample_rate:
-            columns[f"time ({_time_unit(result)})"] = _shown(result.start[rows] / rate, ".8g")
+            columns[f"time ({result.header.time_unit})"] = _shown(result.start[rows] / rate, ".8g")
     return columns
 
 
 def _measures(result: Result) -> dict[str, list[str]]:
     lines, header = result.lines, result.header
-    time = _time_unit(result)
+    time = header.time_unit
 
     def measured(name: str) -> list[str]:
         return _with_errors(lines[name], lines[f"{name}_std"])
@@ -88,20 +90,22 @@ def _measures(result: Result) -> dict[str, list[str]]:
             with np.errstate(all="ignore"):
                 periods = _with_errors(1 / speed, lines["frequency_std"] / speed**2, speed > lines["frequency_std"])
             columns[f"period ({time})"] = periods
-    columns["amplitude" + (f" ({header.amplitude_unit})" if header.amplitude_unit else "")] = measured("amplitude")
-    if np.isfinite(lines["phase"]).any():
-        columns["phase (rad)"] = _with_errors(lines["phase"].round(12) + 0.0, lines["phase_std"])
+    unit = f" ({header.amplitude_unit})" if header.amplitude_unit else ""
+    signs = lines["phase_std"] == 0  # an offset or a real weight, whose phase is 0 or π
+    if header.settings.joint:  # each snapshot has a phase of its own
+        columns["RMS amplitude" + unit] = measured("amplitude")
+    elif "atom" in lines and signs.all():
+        columns["weight"] = _with_errors(lines["amplitude"] * np.cos(lines["phase"]), lines["amplitude_std"])
+    else:
+        columns["amplitude" + unit] = measured("amplitude")
+        phase = np.where(signs, lines["phase"].round(4), lines["phase"].round(12))
+        columns["phase (rad)"] = _with_errors(phase + 0.0, lines["phase_std"])
     if "decay" in lines:
         columns |= {f"decay (1/{time})": measured("decay"), "Q": _shown(lines["q"], ".4g")}
     columns["SNR (dB)"] = _shown(lines["snr_db"], ".1f")
     marks = [mark for mark in _MARKS if mark in lines]
     columns[""] = [", ".join(mark for mark in marks if lines[mark][row]) for row in range(len(lines["index"]))]
     return columns
-
-
-def _time_unit(result: Result) -> str:
-    unit = result.header.frequency_unit
-    return "s" if unit == "Hz" else unit.removeprefix("cycles/")
 
 
 def _shown(values: np.ndarray, form: str) -> list[str]:

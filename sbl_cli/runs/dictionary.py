@@ -28,7 +28,10 @@ def load_dictionary(source: ArrayLike | str | os.PathLike[str] | None) -> Dictio
         return None
     if isinstance(source, str | os.PathLike):
         return Dictionary(os.fspath(source), read_dictionary(os.fspath(source)))
-    atoms = np.asarray(source)
+    try:
+        atoms = np.asarray(source)
+    except ValueError:
+        raise InputError("the dictionary has rows of different lengths; give each one entry per atom") from None
     if atoms.ndim != 2 or not atoms.size or atoms.dtype.kind not in "biufc" or not np.isfinite(atoms).all():
         raise InputError("a dictionary is a matrix of finite numbers, with one row per sample and one column per atom")
     return Dictionary("the dictionary", atoms.astype(np.result_type(atoms, float), copy=False))

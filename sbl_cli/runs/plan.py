@@ -14,11 +14,13 @@ from sbl_cli.errors import InputError, SblError, UsageError
 from sbl_cli.estimates import Estimates
 from sbl_cli.limits import check_size
 from sbl_cli.readers.recording import Recording, Truth
+from sbl_cli.readers.timing import NO_RATE
 from sbl_cli.results.result import Header, Result
 from sbl_cli.results.text import counted
 from sbl_cli.runs.request import Request
 from sbl_cli.settings import SHORTEST
 from sbl_cli.signals import Signals
+from sbl_cli.timebase import Timebase
 
 _BAND_READ = 2**22  # samples of several signals that are read together to cut a band out
 
@@ -63,6 +65,10 @@ class Plan:
             uneven=uneven,
         )
         self._check_size()
+        searched_band = None
+        if uneven:
+            grid = self._uneven_grid()
+            self.grid_size, searched_band = len(grid), (float(grid[0]), float(grid[-1]))
         self.header = Header(
             source=recording.source,
             name=recording.name,
@@ -72,6 +78,7 @@ class Plan:
             centre_frequency=recording.centre_frequency,
             frequency_unit=recording.frequency_unit,
             amplitude_unit=recording.amplitude_unit,
+            searched_band=searched_band,
             dictionary=dictionary.name if dictionary else None,
             window=request.window,
             settings=settings,
@@ -80,18 +87,29 @@ class Plan:
         )
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """How the recording was read, and what was chosen for the user."""
+        header, notes = self.header, self.recording.notes
+        if header.dictionary:  # atoms have no frequency
+            notes = tuple(note for note in notes if note != NO_RATE)
+        if header.settings.joint:
+            notes += (f"taken together as {counted(self.snapshots, 'snapshot')}",)
+        if header.searched_band and not header.settings.band:
+            low, high = (f"{edge:.{12 if header.centre_frequency else 4}g}" for edge in header.searched_band)
+            notes += (f"searching {low} to {high} {header.frequency_unit}, which --band changes",)
+        return notes
+
+    @property
     def weight(self) -> int:
         """One signal's share of a chunk: its samples, or as many as would have so large a grid by default."""
-        # With uneven times the grid follows the band, and is often several times the default.
-        grid = self.grid_size * (1 if self.times is None else 8)
-        return max(self.analysed_length * self.snapshots, grid // 16)
+        return max(self.analysed_length * self.snapshots, self.grid_size // 16)
 
     @property
     def spectrum_bytes(self) -> int:
         """About what the result file needs for spectra and samples."""
         if not self.request.keep_spectrum:
             return 0
-        halved = self.recording.real and not self.band and self.request.dictionary is None
+        halved = self.recording.real and not self.band and self.request.dictionary is None and self.times is None
         return self.count * (24 * self.grid_size + 16 * self.analysed_length * self.snapshots) // (2 if halved else 1)
 
     def is_one_chunk(self, chunk_weight: int) -> bool:
@@ -153,6 +171,15 @@ class Plan:
                 centre_frequency=recording.centre_frequency,
                 real=recording.real,
             )
+        except SblError as error:
+            raise self.named(error) from None
+
+    def _uneven_grid(self) -> np.ndarray:
+        recording = self.recording
+        nothing = np.empty((0, 1, self.length), float if recording.real else complex)
+        sampling = Signals(samples=nothing, centre_frequency=recording.centre_frequency, times=self.times)
+        try:
+            return Timebase.of(sampling, self.request.settings).ascending()[0]
         except SblError as error:
             raise self.named(error) from None
 

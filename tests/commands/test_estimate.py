@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import h5py
 import numpy as np
@@ -160,3 +161,12 @@ def test_a_name_that_is_not_utf8_is_no_obstacle(sbl, tones):
     tones("caf\udce9.npy")
     assert "caf" in sbl("estimate", "caf\udce9.npy").stdout
     assert "already finished" in sbl("estimate", "caf\udce9.npy", "--resume").stderr
+
+
+def test_the_band_chosen_for_uneven_times_is_stated_and_stored(sbl, tmp_path):
+    days = np.sort(np.random.default_rng(0).choice(200, 120, replace=False)) / 4
+    np.savez(tmp_path / "star.npz", x=np.cos(2 * np.pi * 0.3 * days), mjd=days)
+    done = sbl("estimate", "star.npz", "--time", "mjd", "--no-spectrum")
+    low, high = re.search(r"searching (\S+) to (\S+) cycles/day", done.stderr).groups()
+    assert (float(low), float(high)) == pytest.approx((0, 2), abs=0.01)
+    assert load_result(tmp_path / "star.sbl.h5").header.searched_band == pytest.approx((0, 2), abs=0.01)

@@ -54,3 +54,20 @@ def test_it_replaces_its_own_file_and_another_only_by_force(sbl, tmp_path):
     assert (tmp_path / "signal.h5").read_bytes() == before
     sbl("simulate", "--force")
     sbl("simulate")
+
+
+@pytest.mark.parametrize(
+    ("made", "read", "frequency"),
+    [
+        ("--freqs 100 --fs 1000", "--fs 10", 1),
+        ("--freqs 100 --fs 1000", "--time-unit ms", 0.1),
+        ("--freqs 0.1", "--fs 50", 5),
+    ],
+)
+def test_the_truth_follows_the_rate_at_which_the_signal_is_read(sbl, tmp_path, made, read, frequency):
+    sbl("simulate", "--snr", "inf", *made.split())
+    sbl("estimate", "signal.h5", "--start", 3, *read.split())
+    with h5py.File(tmp_path / "signal.sbl.h5") as file:
+        for group in ("truth", "lines"):
+            assert file[group]["frequency"][()].item() == pytest.approx(frequency)
+            assert file[group]["phase"][()].item() == pytest.approx(2 * np.pi * 0.1 * 3)

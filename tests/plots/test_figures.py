@@ -157,3 +157,29 @@ def test_names_and_units_are_never_read_as_mathtext(tones, wandering):
 def test_senseless_options_are_refused(tones, options):
     with pytest.raises(sbl_cli.UsageError):
         plots.draw(tones, **options)
+
+
+def test_radio_frequencies_are_written_in_gigahertz():
+    result = sbl_cli.estimate(sbl_cli.simulate(2e5, fs=1e6, snr=60, seed=1), spectrum=False)
+    tuned = replace(result.header, centre_frequency=10.525e9)
+    lines = result.lines | {"frequency": result.lines["frequency"] + 10.525e9}
+    figure = plots.draw(replace(result, header=tuned, lines=lines))
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    assert axes.get_xlabel() == "frequency (GHz)"
+    assert [float(label.get_text()) for label in axes.get_xticklabels()] == pytest.approx(
+        axes.get_xticks() / 1e9, abs=1e-9
+    )
+    assert float(axes.texts[0].get_text()) == pytest.approx(10.5252, abs=1e-7)
+
+
+def test_a_decaying_line_peaks_at_its_fft_height_with_snapshots_too():
+    noise = np.random.default_rng(0).normal(scale=0.01, size=(3, 512)).view(complex)
+    signals = np.exp((0.4j * np.pi - 0.04) * np.arange(256)) + noise
+    axes = plots.draw(sbl_cli.estimate(signals, joint=True, damped=True)).axes[0]
+    assert drawn(axes, "SBL")[1].max() == pytest.approx(20 * np.log10(1 / (0.04 * 256)), abs=1)
+
+
+def test_the_noise_floor_spans_the_whole_range():
+    axes = plots.draw(sbl_cli.estimate(sbl_cli.simulate(samples=16, seed=1)), xlim=(-0.5, 0.5)).axes[0]
+    assert drawn(axes, "noise floor")[0, [0, -1]].tolist() == [-0.5, 0.5]

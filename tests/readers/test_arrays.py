@@ -153,3 +153,18 @@ def test_a_dictionary_must_be_finite(read):
     np.save("d.npy", np.full((8, 9), np.nan))
     with pytest.raises(InputError, match="finite"):
         read_dictionary("d.npy")
+
+
+def test_a_signal_named_for_the_time_domain_is_not_a_time_axis(read, x):
+    np.savez("bearing.npz", X097_DE_time=x, X097RPM=1796)
+    assert_array_equal(read("bearing.npz").samples[0], x)
+    np.savez("bearings.npz", X097_DE_time=x, X097_FE_time=-x, trigger_time=np.arange(-20, 20) / 8)
+    with pytest.raises(InputError, match=r"2 signals \(X097_DE_time, X097_FE_time\)"):
+        read("bearings.npz")
+    assert read("bearings.npz", dataset="X097_FE_time").sample_rate == 8
+
+
+def test_slow_samples_in_hertz_get_a_hint_at_another_unit(read, x):
+    np.savez("daily.npz", x=x, time=np.datetime64("2024-01-01") + np.arange(len(x)))
+    assert "--time-unit day" in read("daily.npz").said
+    assert "--time-unit" not in read("daily.npz", time_unit="week").said + read("daily.npz", fs=10).said

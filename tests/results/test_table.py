@@ -48,3 +48,18 @@ def test_a_long_table_says_what_it_leaves_out(tones, monkeypatch):
     *_, last_row, ending = table(estimate(tones(count=5))).splitlines()
     assert last_row.split()[0] == "1"
     assert "3 more signals" in ending
+
+
+def test_a_real_weight_keeps_its_sign():
+    random = np.random.default_rng(0)
+    atoms = random.normal(size=(32, 80))
+    _, heading, row = table(estimate(random.normal(-3 * atoms[:, 11], 0.01), dictionary=atoms)).splitlines()
+    assert heading.split()[:2] == ["atom", "weight"]
+    assert [float(word) for word in row.split()[:2]] == pytest.approx([11, -3], abs=0.01)
+
+
+def test_snapshots_are_counted_and_share_no_phase(tones):
+    title, heading, *_ = table(estimate(tones(count=5), joint=True)).splitlines()
+    assert "× 5 snapshots" in title
+    assert "RMS amplitude" in heading
+    assert "phase" not in heading

@@ -5,6 +5,11 @@ import numpy as np
 import pytest
 
 
+def heed_ctrl_c():
+    """A shell starts background jobs, as the tests may be, with Ctrl-C ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class LongRun:
     """A run of several chunks, which a test can hold at any of them.
 
@@ -30,7 +35,7 @@ class LongRun:
 
     def held_at(self, chunk, *options):
         """The process, as it prints that chunk, and what it has printed."""
-        process = self.sbl.start("estimate", *self.OPTIONS, *options, start_new_session=True)
+        process = self.sbl.start("estimate", *self.OPTIONS, *options, start_new_session=True, preexec_fn=heed_ctrl_c)
         printed = [process.stdout.readline() for _ in range(chunk * self.CHUNK + 1)]
         assert printed[-1], process.stderr.read()
         return process, "".join(printed)
