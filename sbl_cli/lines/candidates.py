@@ -83,7 +83,7 @@ def _strongest(problem: Problem, row: Array, bins: Array, gain: Array, rss: Arra
     place = xp.arange(len(row)) - xp.searchsorted(row, xp.arange(len(problem)))[row]
     padded = xp.zeros((2, len(problem), int(place.max()) + 1 if len(row) else 1))
     padded[0, row, place], padded[1, row, place] = xp.nan_to_num(bins), gain
-    order = xp.argsort(-padded[1], axis=1)[:, : int(problem.most_lines.max())]
+    order = xp.argsort(-padded[1], axis=1, kind="stable")[:, : int(problem.most_lines.max())]
     return xp.take_along_axis(padded[0], order, axis=1), xp.take_along_axis(padded[1], order, axis=1)
 
 

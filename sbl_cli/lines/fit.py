@@ -7,12 +7,13 @@ from math import pi
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.normal import FIXED, Normal, Windows, diagonal, poles_from
-from sbl_cli.lines.problem import CLOSEST, Problem, last_of, next_of
+from sbl_cli.lines.problem import CLOSEST, Problem, last_of, mean_envelope, next_of
 from sbl_cli.lines.sums import Atoms, energy
 
 _LONGEST_STEP = 0.4
 _MOST_STEPS = 40
 _HASTY = 1.0
+_MOST_CANCELLING = 6.0
 _RESOLUTION, _ALWAYS_ALLOWED = 1.8, 0.35
 _FASTEST_GROWTH = -0.5
 
@@ -109,6 +110,8 @@ def refine(
             least = None if least is None else least[keep]
         tried = evaluate(problem, _moved(problem, fit.poles, step, least), fit.amplitudes)
         better = tried.rss < fit.rss
+        if problem.damped:
+            better &= _largest(tried) < xp.maximum(_largest(fit), _MOST_CANCELLING * problem.snapshots / problem.weight)
         last_gain = xp.where(better, fit.rss - tried.rss, xp.inf)
         damping = xp.where(better, damping / 10, xp.maximum(damping * 30, 0.03))
         worse = xp.flatnonzero(~better)
@@ -117,6 +120,11 @@ def refine(
         fit = tried
         best.put(rows, fit)
     return best
+
+
+def _largest(fit: Fit) -> Array:
+    """(B,) the largest line's power over all snapshots. Far above the signal's own, it must be cancelling."""
+    return ((abs(fit.amplitudes) ** 2).sum(axis=1) * mean_envelope(fit.poles)).max(axis=1)
 
 
 def doubtful(problem: Problem, fit: Fit) -> Array:

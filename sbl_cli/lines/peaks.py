@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import pi, sqrt
 
-from sbl_cli.devices import Array
+from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.cells import totals
 from sbl_cli.lines.fit import Fit
 from sbl_cli.lines.noise import Noise
@@ -16,6 +16,7 @@ from sbl_cli.lines.sums import Periodogram, periodogram
 
 _REACH = 1.75
 _SIDELOBE = 0.1
+_MOST_RIPPLES = 12
 
 BENEFIT = 2.5
 """Of the doubt, for a split on a coloured floor, which a missing line raises. The next round judges it afresh."""
@@ -79,8 +80,22 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     highest = xp.zeros(len(problem))
     contrast = height / noise.at(row, pole.real)[0]
     xp.maximum.at(highest, row, xp.where(hope > 0, contrast, 0))
-    prominent = contrast >= highest[row] * (_SIDELOBE if problem.regular and not problem.damped else 1)
-    return Peaks(row, pole, sure, hope, beside).take(xp.flatnonzero((hope > 0) & prominent))
+    prominent = xp.flatnonzero((hope > 0) & (contrast >= highest[row] * (_SIDELOBE if problem.regular else 1)))
+    found = Peaks(row, pole, sure, hope, beside).take(prominent)
+    return _summits(found, contrast[prominent]) if problem.damped else found
+
+
+def _summits(found: Peaks, contrast: Array) -> Peaks:
+    """Less the ripples on a decaying line's flanks: peaks within a few widths of a higher one."""
+    xp = namespace(contrast)
+    keep = xp.ones(len(contrast), bool)
+    for apart in range(1, min(len(contrast), _MOST_RIPPLES)):
+        low, high = found.pole[:-apart], found.pole[apart:]
+        near = (found.row[:-apart] == found.row[apart:]) & (high.real - low.real < 3 + 4 * (low.imag + high.imag))
+        rising = contrast[apart:] > contrast[:-apart]
+        keep[:-apart] &= ~(near & rising)
+        keep[apart:] &= ~(near & ~rising)
+    return found.take(xp.flatnonzero(keep))
 
 
 def significance_of_adding(problem: Problem, noise: Noise, row: Array, pole: Array, gain: Array, span: Array) -> Array:

@@ -28,6 +28,14 @@ def last_of(values: Array) -> Array:
     return namespace(values).concatenate([values[..., -1:], values[..., :-1]], axis=-1)
 
 
+def mean_envelope(poles: Array) -> Array:
+    """The mean of |a(u)|² over the record."""
+    xp = namespace(poles)
+    rate = 4 * pi * poles.imag
+    rate = xp.where(abs(rate) < 1e-9, 1e-9, rate)
+    return -xp.expm1(-rate) / rate
+
+
 @dataclass(frozen=True, kw_only=True)
 class Problem:
     """B signals of N samples, and the terms on which their lines are judged.

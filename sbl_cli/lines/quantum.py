@@ -37,7 +37,7 @@ def quantum(samples: Array) -> Array:
     unit = xp.ldexp(xp.ones_like(largest), xp.frexp(largest)[1] - 55)
     whole = (tested / unit).astype(xp.int64)
     lowest_bit = (whole & -whole).min(axis=1, keepdims=True) * unit
-    single = (tested.astype(xp.float32) == tested).all(axis=1, keepdims=True)
+    single = (whole % 2**29 == 0).all(axis=1, keepdims=True)
     binary = xp.where(single, xp.maximum(lowest_bit, unit * 2**31), lowest_bit)
 
     differences = ordered[:, 1:] - ordered[:, :-1]

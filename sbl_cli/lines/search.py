@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import pi
 
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
+from sbl_cli.devices.segments import scatter_sums
 from sbl_cli.lines.candidates import propose
 from sbl_cli.lines.cells import cells_of
+from sbl_cli.lines.fit import evaluate
 from sbl_cli.lines.lineset import LineSet
-from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.problem import Problem, mean_envelope
 from sbl_cli.lines.purity import merge_impure
-from sbl_cli.lines.selection import select
+from sbl_cli.lines.selection import Settled, select
 from sbl_cli.lines.structure import inspect
-from sbl_cli.lines.table import Table, mean_envelope, tabulate, without_trend_noise
+from sbl_cli.lines.table import Table, tabulate, without_trend_noise
 from sbl_cli.spectrum import Spectrum
 
-_SURE = 4.0
+_SURE, _STRONG = 4.0, 0.03
+_MOST_RETRIED = 100
 
 
 @dataclass
@@ -78,11 +82,18 @@ def find_lines(
 def _search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
     xp, count = problem.xp, len(problem)
     centres = xp.asarray(cells_of(problem).centres)
-    flags = xp.zeros((2, count), bool)
     tables = [Table.empty(xp, problem.snapshots)]
-    lines = Lines(tables[0], xp.zeros(count), centres, xp.zeros((count, len(centres))), *flags, xp.zeros(count))
+    lines = Lines(
+        table=tables[0],
+        noise=xp.zeros(count),
+        floor_bins=centres,
+        floor=xp.zeros((count, len(centres))),
+        structured=xp.zeros(count, bool),
+        decaying=xp.zeros(count, bool),
+        rss=xp.zeros(count),
+    )
     time = problem.first + reference / problem.length
-    for settled in select(problem, start or LineSet.of(problem, xp.zeros(0, int), xp.zeros(0))) if count else ():
+    for settled in _settle(problem, start or LineSet.of(problem, xp.zeros(0, int), xp.zeros(0))) if count else ():
         rows, noise = settled.rows, settled.noise
         lines.noise[rows], lines.rss[rows] = noise.variance, settled.fit.rss
         lines.floor[rows] = noise.variance[:, None] if noise.layout is None else noise.floor
@@ -96,16 +107,30 @@ def _search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
     return lines
 
 
+def _settle(problem: Problem, start: LineSet) -> Iterator[Settled]:
+    """Select on at most N snapshots with the same covariance, which is all that the search sees of them."""
+    if problem.snapshots <= problem.length or problem.held.shape[1] > 1:
+        yield from select(problem, start)
+        return
+    for settled in select(problem.with_samples(problem.xp.linalg.qr(problem.samples, mode="r")), start):
+        whole = problem.take(settled.rows)
+        yield replace(settled, problem=whole, fit=evaluate(whole, settled.fit.poles))
+
+
 def _retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
     """Where a signal seems to decay and decaying lines fit it as well, report those, as lines that are not pure.
 
     Pure lines follow a slow decay with a cluster, but a fast one is lost in the noise floor.
     """
     xp = problem.xp
+    # Only a strong line's decay says anything of the signal as a whole.
+    power = lines.table.amplitude**2 * (lines.table.pole.real != 0)
+    lines.table.decaying &= power > _STRONG * scatter_sums(power, lines.table.row, len(problem))[lines.table.row]
     lines.decaying[lines.table.row[lines.table.decaying & lines.table.impure]] = True
     paired = xp.zeros(len(problem), bool)
     paired[lines.table.row[lines.table.decaying]] = True
-    rows = xp.flatnonzero(lines.decaying | paired)
+    few = scatter_sums(xp.ones(len(power)), lines.table.row, len(problem)) <= _MOST_RETRIED
+    rows = xp.flatnonzero((lines.decaying | paired) & few)
     if not len(rows):
         return
     again = _search(replace(problem.take(rows), damped=True), None, reference)
@@ -115,6 +140,7 @@ def _retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
     better[table.row[decays]] = True
     # A cluster has many parameters to fit the noise with. A close pair may be real, and stands unless it is beaten.
     better &= again.rss < lines.rss[rows] + xp.where(lines.decaying[rows], 20, -1) * again.noise
+    better[table.row[table.unresolved & (table.amplitude**2 * mean_envelope(table.pole) > 1)]] = False
     shrink = xp.sqrt(mean_envelope(table.pole)) * xp.exp(2 * pi * table.pole.imag * reference / problem.length)
     table = replace(
         table,

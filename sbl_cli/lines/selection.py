@@ -127,7 +127,7 @@ class _Moves:
             return
         xp, lines = self.state.problem.xp, self.kept.shape[1]
         row = rows[outcome.row]
-        rank = xp.argsort(xp.argsort(outcome.margin)) + 1.0
+        rank = xp.argsort(xp.argsort(outcome.margin, kind="stable")) + 1.0
         claims = row[:, None] * (lines + 1) + (outcome.members if lines else xp.zeros((len(row), 1), int))
         best = xp.zeros(len(self.changed) * (lines + 1))
         xp.maximum.at(best, claims.ravel(), xp.repeat(rank, claims.shape[1]))
@@ -165,7 +165,7 @@ def _propped_up(problem: Problem, fit: Fit, yields: Array, near: Array) -> Array
     """Lines that pass only because each lowers the noise for the others: the weakest few that fail together."""
     xp = problem.xp
     losses = xp.where(yields, fit.losses, xp.inf)
-    order = xp.argsort(losses, axis=1)
+    order = xp.argsort(losses, axis=1, kind="stable")
     losses = xp.take_along_axis(losses, order, axis=1)
     droppable = xp.isfinite(losses)
     losses = xp.where(droppable, losses, 0)

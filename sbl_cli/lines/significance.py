@@ -10,7 +10,7 @@ For one snapshot and large d this is span·√(πτ/3)·exp(−τ), with τ the 
 
 from __future__ import annotations
 
-from math import lgamma, log, pi
+from math import lgamma, log, log1p, pi
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.problem import Problem
@@ -38,7 +38,7 @@ def margin(problem: Problem, gain: Array, level: Array, dof: Array, span: Array)
         + (shape - 0.5) * xp.log(ratio / (1 + ratio))
         - dof * xp.log1p(ratio)
     )
-    return log(-log(1 - problem.false_alarm)) - crossings
+    return log(-log1p(-problem.false_alarm)) - crossings
 
 
 def searched(span: Array, others: int, near: Array) -> Array:

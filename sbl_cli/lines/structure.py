@@ -30,6 +30,8 @@ def inspect(settled: Settled) -> tuple[Array, Array]:
     full = (settled.fit.poles.shape[1] >= problem.most_lines) & (problem.length >= 16)
     uneven = (deviance * dof > _UNEVEN) & (deviance > 0.03) & measurable
     fading = (ratio[:, 0] > 2) & (ratio[:, 0] > 4 * ratio[:, _PIECES // 2 :].max(axis=1)) & (uneven | noise.coloured)
+    # A click at the start of a record of steady lines is no reason to think that they decay.
+    fading &= settled.fit.rss > 0.01 * problem.dof(0) * problem.samples.var(axis=2).mean(axis=1)
     return uneven | (humped | full) & measurable, fading & measurable
 
 

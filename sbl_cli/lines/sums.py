@@ -56,14 +56,35 @@ def moments(problem: Problem, left: Array, right: Array) -> list[Array]:
     The poles are (B, windows, K) and each moment is (B, windows, 1 or L, K, K).
     """
     xp, present = problem.xp, problem.present
-    if problem.times is not None or problem.damped:
+    if problem.times is not None:
         return _summed(left, right, problem.u[None, None], problem.held)
-    whole = [moment[:, :, None] for moment in dirichlet(left, right, problem.length)]
+    closed_form = _geometric if problem.damped else dirichlet
+    whole = [moment[:, :, None] for moment in closed_form(left, right, problem.length)]
     if present is None:
         return whole
     missing = xp.argsort(present, axis=-1)[..., : int((~present).sum(axis=-1).max())]
     lost = _summed(left, right, problem.u[missing], ~xp.take_along_axis(present, missing, axis=-1))
     return [all_samples - part for all_samples, part in zip(whole, lost, strict=True)]
+
+
+def _geometric(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
+    """The moments over samples 0 to N − 1: the geometric series g(z) = Σ exp(z·u), and its derivatives."""
+    xp = namespace(left)
+    bins = right[..., None, :] - left.conj()[..., :, None]
+    z = 2j * pi * (bins - n * xp.rint(bins.real / n))
+    small = abs(z) < 2e-3
+    whole, half = xp.exp(z), xp.exp(z / (2 * n))
+    scale = 1 / xp.where(small, 1, 2 * half * xp.sinh(z / (2 * n)))  # 1/(exp(z/N) − 1), without cancelling
+    step = half * half / n
+    value = (whole - 1) * scale
+    slope = (whole - value * step) * scale
+    bend = (whole - (value / n + 2 * slope) * step) * scale
+    sums = [n, (n - 1) / 2, *(n / (p + 1) - 0.5 + p / (12 * n) for p in (2, 3, 4))]  # Σ u^p
+    value, slope, bend = (
+        xp.where(small, sums[p] + z * (sums[p + 1] + z / 2 * sums[p + 2]), exact)
+        for p, exact in enumerate((value, slope, bend))
+    )
+    return value, 1j * slope, -bend
 
 
 def _summed(left: Array, right: Array, u: Array, weights: Array) -> list[Array]:

@@ -10,7 +10,7 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums
 from sbl_cli.lines.fit import closest
 from sbl_cli.lines.noise import TREND
-from sbl_cli.lines.problem import last_of
+from sbl_cli.lines.problem import CLOSEST, last_of, mean_envelope, next_of
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.significance import margin
 from sbl_cli.lines.uncertainty import spread
@@ -63,7 +63,15 @@ def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
     deviation = xp.sqrt(level) * (1 + 0.65 / dof)
     unit = spread(problem, fit, reference)
     pinned = problem.pinned(poles)
-    power = (abs(fit.amplitudes) ** 2).mean(axis=1)
+    # Over many snapshots, the noise in each amplitude adds to their mean square, and to the curvature with it.
+    seen, excess = (abs(fit.amplitudes) ** 2).mean(axis=1) + 1e-300, level * unit.power * (1 - 1 / problem.snapshots)
+    power = xp.maximum(seen - excess, seen / problem.snapshots)
+    frequency_std = xp.where(pinned, 0, deviation * xp.sqrt(unit.frequency) * seen / power)
+    # A pair's errors grow steeply as it closes, and its true separation may be less than the fitted one.
+    doubt = (frequency_std + next_of(frequency_std)) / xp.maximum(problem.gaps(poles), CLOSEST)
+    doubt = xp.where((problem.gaps(poles) < 1) & (not problem.damped), xp.minimum(doubt, 0.5), 0)
+    doubt = xp.maximum(doubt, last_of(doubt))
+    relative = deviation * xp.sqrt(unit.amplitude * seen / power * (1 + excess / (2 * power)))
     scale = xp.sqrt(power) * xp.exp(-2 * pi * reference * poles.imag)
     rows, never = xp.arange(count)[:, None], xp.zeros(poles.shape, bool)
     pressed = never if problem.damped else problem.gaps(poles) < 1.1 * closest(problem, fit, level)
@@ -71,12 +79,12 @@ def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
     table = Table(
         row=rows + xp.zeros(lines, int),
         pole=problem.wrap(poles) + 0j,
-        frequency_std=xp.where(pinned, 0, deviation * xp.sqrt(unit.frequency)),
-        decay_std=deviation * xp.sqrt(unit.decay),
+        frequency_std=frequency_std * (1 + doubt / 3),
+        decay_std=deviation * xp.sqrt(unit.decay) * seen / power,
         amplitudes=(fit.amplitudes * xp.exp(2j * pi * reference * poles)[:, None, :]).swapaxes(1, 2),
         amplitude=scale,
-        amplitude_std=deviation * xp.sqrt(unit.amplitude) * scale,
-        phase_std=xp.where(pinned, 0, deviation * xp.sqrt(unit.phase)),
+        amplitude_std=relative * scale * (1 + doubt),
+        phase_std=xp.where(pinned, 0, deviation * xp.sqrt(unit.phase) * (1 + doubt / 3)),
         snr=power * problem.count[:, None] * mean_envelope(poles) * xp.where(pinned, 1, problem.weight) / level,
         unresolved=pressed | last_of(pressed) | lost,
         impure=never,
@@ -102,11 +110,3 @@ def without_trend_noise(settled: Settled, table: Table) -> tuple[Table, Array]:
     noise = doubtful & (margin(problem, gain, 1.0, dof, problem.span[table.row]) < 0)
     power = table.amplitude**2 * xp.where(problem.pinned(bins), 1, problem.weight) * noise
     return table.take(~noise), scatter_sums(power, table.row, len(problem))
-
-
-def mean_envelope(poles: Array) -> Array:
-    """The mean of |a(u)|² over the record."""
-    xp = namespace(poles)
-    rate = 4 * pi * poles.imag
-    rate = xp.where(abs(rate) < 1e-9, 1e-9, rate)
-    return -xp.expm1(-rate) / rate

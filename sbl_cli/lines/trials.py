@@ -90,7 +90,9 @@ class Trials:
         guess = xp.minimum(xp.minimum(losses, next_of(losses)), separation)
         level, dof = self.noise.at(rows[:, None], fit.poles[rows].real)
         span = searched(problem.span[rows, None], lines - 1, close[rows])
-        which, left = xp.nonzero(close[rows] & (margin(problem, guess / 2.5, level, dof, span) < 0))
+        pinned = problem.pinned(fit.poles[rows])
+        unsure = (margin(problem, guess / 2.5, level, dof, span) < 0) | pinned | next_of(pinned)
+        which, left = xp.nonzero(close[rows] & unsure)
         if not len(which):
             return None
         row, right = rows[which], (left + 1) % lines
@@ -98,7 +100,8 @@ class Trials:
         strength = xp.sqrt((abs(fit.amplitudes) ** 2).sum(axis=1))
         share = strength[row, right] / (strength[row, left] + strength[row, right] + 1e-300)
         merged = one + share * problem.wrap(other - one)
-        merged = xp.where(problem.pinned(one), one, xp.where(problem.pinned(other), other, merged))
+        # The free line takes the place of an offset. If it is one, `pinnings` will find that next.
+        merged = xp.where(problem.pinned(one), other, xp.where(problem.pinned(other), one, merged))
         return self._replace(row, xp.stack([left, right], axis=1), merged, gaps[row, left] < NEAR)
 
     def pinnings(self) -> Outcome | None:
@@ -137,7 +140,7 @@ class Trials:
         distance = abs(problem.wrap(self.fit.poles[row].real - pole.real[:, None]))
         if required is not None:
             distance[xp.arange(len(row))[:, None], required] = -1
-        return xp.argsort(distance, axis=1)[:, :_WINDOW]
+        return xp.argsort(distance, axis=1, kind="stable")[:, :_WINDOW]
 
     def _run(self, row: Array, members: Array, start: Array, needed: Array) -> tuple[Array, Array]:
         """Fit `start` to the residual plus the members: the poles, and the fall in rss, if it may reach `needed`."""

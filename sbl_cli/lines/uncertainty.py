@@ -16,13 +16,14 @@ class Spread:
     """(B, K) variances for a noise level of 1.
 
     frequency, decay: of the pole's parts, in bins. amplitude: of the RMS over snapshots, relative to it.
-    phase: of the first snapshot.
+    phase: of the first snapshot. power: what noise adds to the mean of |c|² over snapshots.
     """
 
     frequency: Array
     decay: Array
     amplitude: Array
     phase: Array
+    power: Array
 
 
 def spread(problem: Problem, fit: Fit, reference: float) -> Spread:
@@ -59,4 +60,5 @@ def spread(problem: Problem, fit: Fit, reference: float) -> Spread:
         decay=own.imag,
         amplitude=variance(amplitudes / power.sum(axis=1, keepdims=True), 1j * reference),
         phase=variance(1j * amplitudes * first / power, complex(reference)),
+        power=(xx + yy).mean(axis=1) / 2,
     )
