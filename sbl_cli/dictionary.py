@@ -13,6 +13,7 @@ from scipy import linalg, special
 
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.devices.linalg import product
 from sbl_cli.spectrum import Spectrum
 from sbl_cli.spectrum.dense import normalised
 from sbl_cli.spectrum.step import squared
@@ -22,6 +23,9 @@ _ROUNDING = 1e-22
 
 _NOVELTY = 1e-8
 """The share of an atom's energy that must lie outside the span of the others for it to join them."""
+
+_DISTINCT = 0.95
+"""Above this share, atoms count as all distinct, which lowers the false-alarm rate by a twentieth at most."""
 
 _COLUMNS = "index", "atom", "amplitude", "amplitude_std", "phase", "phase_std", "snr_db"
 
@@ -42,11 +46,9 @@ def select_atoms(
     noise = np.empty(len(samples))
     masks, mask_of_row = np.unique(present, axis=0, return_inverse=True)
     for number, mask in enumerate(masks):
-        atoms, factor = normalised(to_host(dictionary)[slice(None) if mask.all() else mask])
-        atoms /= len(atoms) ** 0.5
-        factor /= len(atoms) ** 0.5
+        atoms, factor = normalised(to_host(dictionary)[slice(None) if mask.all() else mask], energy=1)
         null = _Null(snapshots=samples.shape[1], real=batch.real, known=known is not None)
-        penalty = null.penalties(atoms, false_alarm)
+        penalty = null.penalties(atoms, np.flatnonzero(factor), false_alarm)
         for row in np.flatnonzero(mask_of_row.ravel() == number).tolist():
             search = _Search(atoms, samples[row][:, mask].T, penalty, None if known is None else float(known[row]))
             fit = search.best(abs(mean[row]) / np.where(factor > 0, factor, np.inf))
@@ -125,15 +127,17 @@ class _Search:
         """Drop the least useful atom again and again, down to none, and keep the cheapest support on the way."""
         fit = _Fit(self.atoms, self.samples, support)
         covariance, weights, rss = fit.duals.conj().T @ fit.duals, fit.weights.copy(), fit.rss
-        left = np.ones(len(support), bool)
+        left, spread = np.ones(len(support), bool), fit.spread.copy()
+        dropped = np.zeros_like(covariance)  # the covariance of the atoms left is less these rows' outer products
         best, cheapest = fit.support, self._price(fit)
         for count in reversed(range(len(support))):
-            spread = np.maximum(covariance.diagonal().real, 1)  # no atom of unit norm has less
+            spread = np.maximum(spread, 1)  # no atom of unit norm has less
             loss = np.where(left, squared(weights).sum(axis=1) / spread, np.inf)
             weakest = loss.argmin()
-            overlap = covariance[:, weakest, None] / spread[weakest]
-            weights -= overlap * weights[weakest]
-            covariance -= overlap * covariance[weakest]
+            overlap = covariance[:, weakest] - dropped[count:, weakest].conj() @ dropped[count:]
+            weights -= overlap[:, None] * (weights[weakest] / spread[weakest])
+            dropped[count] = overlap / spread[weakest] ** 0.5
+            spread -= squared(dropped[count])
             rss, left[weakest] = rss + loss[weakest], False
             cost = self._cost(rss, count)
             if cost <= cheapest:
@@ -146,7 +150,7 @@ class _Search:
         """How far each atom (M,) would lower the RSS, and the support after the best exchange of one atom."""
         inside = fit.basis.conj().T @ self.atoms
         outside = 1 - squared(inside).sum(axis=0)
-        match = fit.residual.conj().T @ self.atoms
+        match = product(fit.residual.conj().T, self.atoms)
         energy = squared(match).sum(axis=0)
         gain = _ratio(energy, outside)
         if not len(fit.support):
@@ -176,13 +180,15 @@ class _Null:
     real: bool
     known: bool
 
-    def penalties(self, atoms: np.ndarray, false_alarm: float) -> np.ndarray:
-        """The price of 0, 1, ... atoms, up to half as many as there are samples."""
-        n, rivals = len(atoms), max(int(atoms.any(axis=0).sum()), 1)
+    def penalties(self, atoms: np.ndarray, live: np.ndarray, false_alarm: float) -> np.ndarray:
+        """The price of 0, 1, ... atoms, up to half as many as there are samples. Those in `live` are not zero."""
+        n, rivals = len(atoms), max(len(live), 1)
         taken = np.arange(min(n // 2, rivals))
-        share = self._distinct_share(atoms, false_alarm / rivals, 32)
-        if share < 1:  # again, nearer to the threshold that will apply
-            share = self._distinct_share(atoms, false_alarm / (rivals * share), max(32, 256 // self.snapshots))
+        share = self._distinct_share(atoms, live, false_alarm / rivals, 32)
+        if share > _DISTINCT:
+            share = 1.0
+        else:  # again, nearer to the threshold that will apply
+            share = self._distinct_share(atoms, live, false_alarm / (rivals * share), max(32, 256 // self.snapshots))
         chance = np.minimum(false_alarm / np.maximum(share * (rivals - taken), 1), 1)
         gain = self._gain(n - taken, chance)
         return np.concatenate([[0], np.cumsum(gain if self.known else -np.log1p(-np.minimum(gain, 1 - 1e-16)))])
@@ -195,13 +201,13 @@ class _Null:
             return special.gammainccinv(shape, chance) / parts
         return special.betainccinv(shape, shape * (dimensions - 1), chance)
 
-    def _distinct_share(self, atoms: np.ndarray, chance: float, draws: int) -> float:
+    def _distinct_share(self, atoms: np.ndarray, live: np.ndarray, chance: float, draws: int) -> float:
         """P(some atom passes a threshold) / ΣP(each does), where each has that `chance`: below 1 if atoms are alike.
 
         It is the mean of 1/(atoms that pass), over noise that is drawn so that one chosen atom does. Where that would
         be slow or the noise does not suit the atoms, 1 is returned, which errs towards fewer false alarms.
         """
-        n, live = len(atoms), np.flatnonzero(atoms.any(axis=0))
+        n = len(atoms)
         if self.snapshots > 32 or (self.real and atoms.dtype.kind == "c") or n < 2 or not len(live):
             return 1.0
         rng = np.random.default_rng(0)
@@ -214,7 +220,7 @@ class _Null:
         if not self.known:
             across *= np.sqrt((1 - gain) / squared(across).sum(axis=(1, 2), keepdims=True))
         noise = across + along * np.sqrt(gain / squared(along).sum(axis=(1, 2), keepdims=True))
-        gains = squared(noise.reshape(-1, n).conj() @ atoms).reshape(draws, self.snapshots, -1).sum(axis=1)
+        gains = squared(product(noise.reshape(-1, n).conj(), atoms)).reshape(draws, self.snapshots, -1).sum(axis=1)
         return float(np.mean(1 / np.maximum((gains > self._gain(n, chance)).sum(axis=1), 1)))
 
 

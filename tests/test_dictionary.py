@@ -1,11 +1,16 @@
 """The significant atoms of a dictionary: support, false-alarm rate and error bars."""
 
+import subprocess
+import sys
+
+import h5py
 import numpy as np
 import pytest
 
 from sbl_cli.batch import Batch, Grid
 from sbl_cli.dictionary import select_atoms
-from tests.spectrum.signals import noise, solve
+from sbl_cli.spectrum.dense import DenseStep, normalised
+from tests.spectrum.signals import EXACT, assert_same, batch_of, noise, solve
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -90,3 +95,86 @@ def test_error_bars_and_noise_match_the_scatter(real, snapshots):
     for name, truth in [("amplitude", 0.5)] + [("phase", 0)] * (not real):
         scores = (columns[name][true] - truth) / columns[f"{name}_std"][true]
         assert np.sqrt(np.mean(scores**2)) == pytest.approx(1, abs=0.15)
+
+
+def sparse_scene(real, shape=(64, 512), count=6, sigma=0.05):
+    """Atoms with norms over 16 decades, and a signal of `count` of them."""
+    rng = np.random.default_rng(6)
+    atoms, support = draw(rng, real, *shape), np.sort(rng.choice(shape[1], count, replace=False))
+    signal = atoms[:, support] @ rng.uniform(0.5, 1, count) + sigma * draw(rng, real, shape[0])
+    return atoms * 10.0 ** rng.uniform(-8, 8, shape[1]), signal, support
+
+
+def posterior(atoms, signal, gamma, sigma2):
+    """The textbook's M×M form, in weights of unit prior variance, so that γ = 0 is allowed."""
+    phi = atoms * gamma**0.5
+    covariance = np.linalg.inv(phi.conj().T @ phi / sigma2 + np.eye(len(gamma)))
+    return gamma**0.5 * (covariance @ phi.conj().T @ signal) / sigma2, gamma * covariance.diagonal().real
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_the_command_stores_the_posterior_of_textbook_em(tmp_path, real):
+    atoms, signal, _ = sparse_scene(real, (24, 60))
+    np.save(tmp_path / "atoms.npy", atoms)
+    np.save(tmp_path / "signal.npy", 1e3 * signal)
+    options = "estimate signal.npy --dictionary atoms.npy --plain --tol 0 --max-iter 12 -o out.h5"
+    subprocess.run([sys.executable, "-m", "sbl_cli", *options.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    signal, power = 1e3 * signal, np.mean(abs(1e3 * signal) ** 2)
+    following = power / (2 * 60 * np.mean(abs(atoms) ** 2, axis=0)), power / 2
+    for _ in range(12):
+        gamma, sigma2 = following
+        mean, variance = posterior(atoms, signal, gamma, sigma2)
+        error = np.sum(abs(signal - atoms @ mean) ** 2) + sigma2 * np.sum(1 - variance / gamma)
+        following = abs(mean) ** 2 + variance, error / 24
+    with h5py.File(tmp_path / "out.h5") as file:
+        for name, expected in ("spectrum", mean), ("variance", variance), ("gamma", gamma):
+            np.testing.assert_allclose(file[name][0], expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("options", [{"plain": True}, {"tol": 0, "max_iter": 20}])
+def test_no_atom_is_dropped_from_plain_or_full_runs(options):
+    atoms, signal, _ = sparse_scene(True)
+    assert (solve(batch_of(signal[None, None]), dictionary=atoms, **options).variance > 0).all()
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_with_atoms_dropped_the_result_is_still_the_posterior_for_its_gamma(real):
+    atoms, signal, support = sparse_scene(real)
+    batch, norms = batch_of(signal[None, None]), np.linalg.norm(atoms, axis=0)
+    found = solve(batch, dictionary=atoms)
+    assert (found.gamma == 0).mean() > 0.5
+    assert (found.gamma[0, support] > 0).all()
+    mean, variance = posterior(atoms, batch.samples[0, 0], found.gamma[0], found.noise[0])
+    np.testing.assert_allclose(found.mean[0] * norms, mean * norms, atol=1e-6)
+    np.testing.assert_allclose(found.variance[0], variance, rtol=1e-3)
+
+
+@pytest.mark.parametrize("coherent", [False, True])
+@pytest.mark.parametrize("real", [False, True])
+def test_single_precision_hardly_changes_a_step(real, coherent):
+    atoms, signal, _ = sparse_scene(real, (210, 1300))
+    if coherent:
+        atoms = atoms[:, :1] / abs(atoms[:, 0]).max() + 1e-3 * atoms / abs(atoms).max(axis=0)
+    batch, atoms = batch_of(signal[None, None]), normalised(atoms)[0]
+    gamma = np.random.default_rng(7).dirichlet(np.ones(1300), 1)
+    steps = [DenseStep(batch, atoms, exact=exact) for exact in (False, True)]
+    for sigma2, least, most in (0.0101, 1e-10, 2e-3), (0.0099, 0, 0):
+        rough, exact = (step.measure(np.arange(1), gamma, np.array([sigma2]), 2) for step in steps)
+        assert least <= abs(rough.sums.real / exact.sums.real - 1).max() <= most
+        assert abs(rough.x - exact.x).max() <= most * abs(exact.x).max()
+    mean, _ = posterior(atoms, batch.samples[0, 0], gamma[0], sigma2)
+    np.testing.assert_allclose(gamma * steps[1].project(exact.x[:, 0]), mean[None], atol=1e-8)
+
+
+def test_atoms_of_extreme_norms_are_normalised():
+    atoms, factor = normalised(np.full((4, 4), [1e-250, 0, 2, -1e250]))
+    np.testing.assert_allclose(atoms, np.full((4, 4), [1, 0, 1, -1]))
+    np.testing.assert_allclose(factor, [1e250, 0, 0.5, 1e-250])
+
+
+def test_a_complex_signal_may_have_real_atoms():
+    atoms, signal, support = sparse_scene(True, sigma=0)
+    batch = batch_of(signal * np.exp(0.7j) + 0.05 * noise(np.random.default_rng(8), 1, 1, 64))
+    assert_same(solve(batch, dictionary=atoms, **EXACT), solve(batch, dictionary=atoms + 0j, **EXACT), 1e-9)
+    assert select(batch.samples, atoms)[0]["atom"].tolist() == support.tolist()

@@ -1,6 +1,9 @@
-"""Inverses of stacked Hermitian positive definite matrices, of which only the lower triangle is read."""
+"""Products and inverses of stacked matrices. Of a Hermitian input, only the lower triangle is read."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +11,29 @@ from sbl_cli.devices.arrays import Array, namespace
 
 _LAPACK_FROM = 200
 """The order from which routines for triangles save more than loading SciPy costs."""
+
+_REAL_PARTS_FROM = 256
+"""The number of complex vectors from which the halved work repays putting their parts together again."""
+
+
+def product(left: Array, right: Array) -> Array:
+    """left @ right, without the complex copy that `@` would make of a real `right`."""
+    if left.dtype.kind == "c" and right.dtype.kind == "f":
+        xp = namespace(left)
+        return xp.ascontiguousarray(left.real) @ right + 1j * (xp.ascontiguousarray(left.imag) @ right)
+    return left @ right
+
+
+def outer_sums(vectors: Array) -> Array:
+    """Σ v·vᴴ over the K contiguous vectors of (B, K, N). In real arithmetic NumPy sees AᵀA, and does half the work."""
+    xp = namespace(vectors)
+    if vectors.dtype.kind == "c" and (xp is not np or vectors.shape[1] < _REAL_PARTS_FROM):
+        return vectors.transpose(0, 2, 1) @ vectors.conj()
+    parts = vectors.view(vectors.real.dtype)
+    sums = parts.transpose(0, 2, 1) @ parts
+    if vectors.dtype.kind == "f":
+        return sums
+    return sums[:, ::2, ::2] + sums[:, 1::2, 1::2] + 1j * (sums[:, 1::2, ::2] - sums[:, ::2, 1::2])
 
 
 def whitener(matrices: Array) -> Array:
@@ -36,5 +62,19 @@ def _from_cholesky(routine: str, matrices: np.ndarray) -> np.ndarray:
         factor, failed = factorise(matrix.T, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("Matrix is not positive definite")
-        finish(factor, overwrite_c=True)
+        if routine == "trtri":
+            _invert_by_halves(factor, finish)
+        else:
+            finish(factor, overwrite_c=True)
     return matrices
+
+
+def _invert_by_halves(upper: np.ndarray, trtri: Callable[..., Any]) -> None:
+    """Invert a triangle in place. At these orders plain products are quicker than LAPACK's own blocks."""
+    if not 64 < len(upper) <= 512:
+        upper[:] = trtri(upper, overwrite_c=True)[0]
+        return
+    head, tail = slice(len(upper) // 2), slice(len(upper) // 2, None)
+    _invert_by_halves(upper[head, head], trtri)
+    _invert_by_halves(upper[tail, tail], trtri)
+    upper[head, tail] = -(upper[tail, tail].T @ (upper[head, tail].T @ upper[head, head].T)).T

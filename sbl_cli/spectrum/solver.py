@@ -48,7 +48,8 @@ def solve(
         )
     else:
         atoms, factor = normalised(dictionary)
-        steps, size = [(DenseStep(_merged(batch), atoms), xp.arange(count))], atoms.shape[1]
+        dense = DenseStep(_merged(batch), atoms, exact=plain or tol < 1e-4)
+        steps, size = [(dense, xp.arange(count))], atoms.shape[1]
     noise = known_noise if known_noise is not None else init_noise
     spectrum = Spectrum(
         mean=xp.empty((count, size), complex if snapshots == 1 else float),
