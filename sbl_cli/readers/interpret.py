@@ -38,17 +38,16 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
         elif centre:
             notes.append(f"the centre frequency, {centre:.12g} Hz, is left out for want of a rate in Hz")
 
+    length = layout.length if timing.places is None else int(timing.places[-1]) + 1
+
     def read(rows: slice, samples: slice) -> np.ndarray:
         with reading(contents.source):
-            if not timing.backwards:
-                return layout.read(rows, samples)
-            start, stop, _ = samples.indices(layout.length)
-            return layout.read(rows, slice(layout.length - stop, layout.length - start))[:, ::-1].copy()
+            return _in_time_order(layout, timing, rows, *samples.indices(length)[:2])
 
     return Recording(
         source=contents.source,
         count=layout.count,
-        length=layout.length,
+        length=length,
         real=layout.real,
         read=read,
         name=signal.name or None,
@@ -60,6 +59,20 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
         truth=truth,
         notes=tuple(filter(None, (*notes, *contents.notes))),
     )
+
+
+def _in_time_order(layout: Layout, timing: Timing, rows: slice, start: int, stop: int) -> np.ndarray:
+    if timing.backwards:
+        return layout.read(rows, slice(layout.length - stop, layout.length - start))[:, ::-1].copy()
+    if timing.places is None or timing.order is None:
+        return layout.read(rows, slice(start, stop))
+    present = slice(*np.searchsorted(timing.places, [start, stop]))
+    stored = timing.order[present]
+    first, last = (int(stored.min()), int(stored.max())) if len(stored) else (0, 0)
+    values = layout.read(rows, slice(first, last + 1))
+    block = np.full((len(values), stop - start), np.nan, values.dtype)
+    block[:, timing.places[present] - start] = values[:, stored - first]
+    return block
 
 
 def _mean_step(timing: Timing) -> float:

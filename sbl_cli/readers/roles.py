@@ -43,7 +43,7 @@ def _swings(variable: Variable) -> bool:
         return False
     with suppress(Unreadable):
         head = variable.part(0, _PROBE)
-        return head.dtype.kind in "ifc" and np.count_nonzero(np.diff(head[head == head].real < 0)) > 2
+        return head.dtype.kind in "ifc" and int(np.diff(head[head == head].real < 0).sum()) > 2
     return False
 
 

@@ -36,6 +36,20 @@ def even_step(times: np.ndarray, positions: np.ndarray, jitter: float) -> float 
     return _simplest(step, float(3 * residual.std() / np.sqrt(leverage) + drift + 1e-15 * abs(step)))
 
 
+def grid_places(times: np.ndarray, jitter: float) -> tuple[np.ndarray, float] | None:
+    """Where ascending times lie on an even grid, from 0, and its step; None unless they fill a quarter of one."""
+    steps = np.diff(elapsed(times))
+    if not steps.all():
+        return None
+    single = steps[steps < 1.6 * np.quantile(steps, 0.1)].mean()
+    counts = np.rint(steps / single)
+    if not counts.all() or counts.sum() > 4 * len(times):
+        return None
+    places = np.append(0, np.cumsum(counts)).astype(np.int64)
+    step = even_step(times, places, jitter)
+    return None if step is None else (places, step)
+
+
 def _is_rounding(times: np.ndarray, worst: float, step: float) -> bool:
     if worst > 0.6 * step:
         return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sbl_cli.readers.layout import Layout
 from sbl_cli.readers.metadata import stated_rate
 from sbl_cli.readers.recording import Selection
 from sbl_cli.readers.roles import role_of
-from sbl_cli.readers.spacing import elapsed, even_step
+from sbl_cli.readers.spacing import elapsed, even_step, grid_places
 
 NO_RATE = "no sample rate in the file, so frequencies are in cycles/sample; --fs gives one"
 
@@ -24,19 +25,35 @@ _JITTER_WITH_TIME = 1e-4  # --time can use them as they are
 _JITTER = 0.01
 _JITTER_WITH_RATE = 0.25  # the stated rate is trusted unless samples were dropped
 
+_MOST_KEPT_UNEVEN = 1024  # uneven times cost N³, and the same samples as a grid with gaps about N
 _CHECKED_WHOLE = 2**20
 _RUNS, _RUN = 64, 256  # a longer time axis is checked in runs spread over it
 
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
-    """`rate` is per `unit` of time and `times` are in it. `backwards` means that the newest sample comes first."""
+    """`rate` is per `unit` of time and `times` are in it. `backwards` means that the newest sample comes first.
+
+    Where samples were dropped from an even grid, the file's sample `order[k]` belongs at `places[k]`, which ascend.
+    """
 
     note: str
     unit: str = "sample"
     rate: float | None = None
     times: np.ndarray | None = None
     backwards: bool = False
+    order: np.ndarray | None = None
+    places: np.ndarray | None = None
+
+
+class _Ticks(NamedTuple):
+    """The times that are `known`, as numbers which `scale` turns into `unit`, and their `origin` in words."""
+
+    values: np.ndarray
+    known: np.ndarray
+    scale: float
+    unit: str
+    origin: str
 
 
 def timing_of(choice: Choice, layout: Layout, selection: Selection) -> Timing:
@@ -88,11 +105,11 @@ def _even(axis: Variable, wanted: str | None, jitter: float) -> Timing | None:
         starts = np.linspace(0, axis.size - _RUN, _RUNS).astype(int)
         positions = (starts[:, None] + np.arange(_RUN)).ravel()
         values = np.concatenate([axis.part(start, start + _RUN) for start in starts.tolist()])
-    ticks, known, scale, unit = _ticks(axis, values, wanted)
+    ticks, known, scale, unit, origin = _ticks(axis, values, wanted)
     step = even_step(ticks, positions[known], jitter)
     if step is None:
         return None
-    timing = _at_rate(1 / abs(step * scale), unit, axis.label + ", read from last to first" * (step < 0))
+    timing = _at_rate(1 / abs(step * scale), unit, origin + ", read from last to first" * (step < 0))
     return replace(timing, backwards=step < 0)
 
 
@@ -102,17 +119,21 @@ def _given_times(axis: Variable, length: int, wanted: str | None) -> Timing:
     if even := _even(axis, wanted, _JITTER_WITH_TIME):
         return even
     require_memory(48 * length, f"{length:,} uneven times", "cut it into shorter files")
-    ticks, known, scale, unit = _ticks(axis, axis.part(0, length), wanted)
+    ticks, known, scale, unit, origin = _ticks(axis, axis.part(0, length), wanted)
     if not known.all():
         raise Unreadable(f"has no time for sample {np.argmin(known)} in {axis.label}; fill it in or remove that row")
     times = elapsed(ticks) * scale
     if not times.any():
         raise Unreadable(f"has the same time for every sample in {axis.label}; name another with --time")
-    return Timing(times=times, unit=unit, note=f"uneven times from {axis.label}, spanning {times.max():.6g} ({unit})")
+    order = np.argsort(ticks)
+    if length > _MOST_KEPT_UNEVEN and (grid := grid_places(ticks[order], _JITTER_WITH_TIME)):
+        places, step = grid
+        origin += f", with gaps for the {places[-1] + 1 - length:,} times that it skips"
+        return replace(_at_rate(1 / (step * scale), unit, origin), order=order, places=places)
+    return Timing(times=times, unit=unit, note=f"uneven times from {origin}, spanning {times.max():.6g} ({unit})")
 
 
-def _ticks(axis: Variable, values: np.ndarray, wanted: str | None) -> tuple[np.ndarray, np.ndarray, float, str]:
-    """The times that are known, as numbers; which those are; and their scale to a unit, with that unit."""
+def _ticks(axis: Variable, values: np.ndarray, wanted: str | None) -> _Ticks:
     if values.dtype.kind in "SUTO":
         values = parse_dates([as_text(value) for value in values], axis.label)
     elif values.dtype.kind not in "iufMm":
@@ -126,14 +147,16 @@ def _ticks(axis: Variable, values: np.ndarray, wanted: str | None) -> tuple[np.n
             values = values.astype(f"{values.dtype.kind}8[D]")
         tick = np.timedelta64(np.datetime_data(values.dtype)[1], np.datetime_data(values.dtype)[0])  # type: ignore[call-overload]
         seconds = float(tick / np.timedelta64(1, "s"))
-        return values.astype(np.int64), known, seconds / units.SECONDS[wanted or "s"], wanted or "s"
+        return _Ticks(values.astype(np.int64), known, seconds / units.SECONDS[wanted or "s"], wanted or "s", axis.label)
     own = units.time_unit(axis.unit) or _unit_in_name(axis.leaf)
     if own and not wanted and " since " in (axis.unit or "") and units.SECONDS[own] < 1:
         wanted = "s"  # dates, in whatever small unit their writer picked
     if own and wanted:
-        return values, known, units.SECONDS[own] / units.SECONDS[wanted], wanted
+        return _Ticks(values, known, units.SECONDS[own] / units.SECONDS[wanted], wanted, axis.label)
+    if wanted:
+        return _Ticks(values, known, 1.0, wanted, f"{axis.label}, whose unit is taken to be the {wanted}")
     name = "time" if axis.leaf.isdigit() or axis.leaf == "times" else axis.leaf
-    return values, known, 1.0, wanted or own or axis.unit or f"unit of {name}"
+    return _Ticks(values, known, 1.0, own or axis.unit or f"unit of {name}", axis.label)
 
 
 def _unit_in_name(name: str) -> str | None:

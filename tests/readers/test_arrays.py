@@ -168,3 +168,28 @@ def test_slow_samples_in_hertz_get_a_hint_at_another_unit(read, x):
     np.savez("daily.npz", x=x, time=np.datetime64("2024-01-01") + np.arange(len(x)))
     assert "--time-unit day" in read("daily.npz").said
     assert "--time-unit" not in read("daily.npz", time_unit="week").said + read("daily.npz", fs=10).said
+
+
+@pytest.mark.parametrize("arrange", [np.sort, np.flip, np.random.default_rng(0).permutation])
+def test_a_long_log_that_skips_rows_is_an_even_signal_with_gaps(arrange):
+    whole = np.random.default_rng(0).normal(size=3000)
+    whole[5::7] = whole[1000:1500] = np.nan
+    kept = arrange(np.flatnonzero(np.isfinite(whole)))
+    recording = from_array(whole[kept], Selection(), times=np.round(1.7e9 + kept / 100, 2))
+    assert (recording.sample_rate, recording.length, recording.times) == (100, 3000, None)
+    for part in (ALL, slice(990, 1600), slice(1100, 1200)):
+        assert_array_equal(recording.read(ALL, part)[0], whole[part])
+
+
+@pytest.mark.parametrize("odd_time", [20.4, 21.0, 1e5])
+def test_one_time_off_the_grid_repeated_or_far_away_keeps_a_long_log_uneven(odd_time):
+    times = np.append(np.delete(np.arange(2000.0), [20, 50]), odd_time)
+    assert_array_equal(from_array(np.cos(times), Selection(), times=times).times, times)
+
+
+def test_a_unit_given_to_bare_times_is_said_to_be_assumed(read, x):
+    np.savez("bare.npz", x=x, t=np.arange(len(x)) / 24)
+    np.savez("named.npz", x=x, days=np.arange(len(x)) / 24)
+    bare, named = (read(name, time_unit="hour") for name in ("bare.npz", "named.npz"))
+    assert (bare.sample_rate, "taken to be the hour" in bare.said) == (24, True)
+    assert (named.sample_rate, "taken to be" in named.said) == (1, False)

@@ -105,7 +105,7 @@ def _format_of(file: File) -> str:
         if re.match(signature, head, re.DOTALL):
             raise Unreadable(cause)
     if suffix in _BINARY_SUFFIXES:
-        raise Unreadable(f"does not start as a {_BINARY_SUFFIXES[suffix]} file does; it is damaged or misnamed")
+        raise Unreadable(f"does not start as {_BINARY_SUFFIXES[suffix]} files do; it is damaged or misnamed")
     if b"\0" not in head:
         return "table"
     if suffix == ".mat":
