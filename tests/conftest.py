@@ -1,9 +1,11 @@
 """Fixtures for running `sbl` as a user does: a subprocess in an empty folder."""
 
+import compileall
 import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -40,8 +42,14 @@ class Command:
         return [json.loads(line, parse_constant=pytest.fail) for line in stdout.splitlines()]
 
 
+@pytest.fixture(scope="session")
+def compiled():
+    """As an installer leaves it. Under PYTHONDONTWRITEBYTECODE every subprocess would compile the package anew."""
+    compileall.compile_dir(Path(__file__).parents[1] / "sbl_cli", quiet=2)
+
+
 @pytest.fixture
-def sbl(tmp_path):
+def sbl(tmp_path, compiled):
     command = Command(tmp_path)
     yield command
     for process in command.started:

@@ -67,6 +67,8 @@ def estimate(
     for pair, both in {"--json and --csv": json and csv, "-q and -v": quiet and verbose}.items():
         if both:
             raise UsageError(f"{pair} contradict each other; drop one")
+    if "" in inputs:
+        raise UsageError("an input's name is empty; check the shell variable that should hold it")
     settings = Settings(
         tol=tol,
         max_iter=max_iter,

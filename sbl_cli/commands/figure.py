@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,10 @@ from sbl_cli.results.files import Target
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+# With no home folder Matplotlib makes do with a temporary one, and would say so at length even under -q.
+logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 
 def figure_target(path: Path, *, force: bool, inputs: frozenset[tuple[int, int]]) -> Target:

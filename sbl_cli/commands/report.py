@@ -67,7 +67,7 @@ class Report:
     def part(self, result: Result, first: int, total: int, *, fresh: bool) -> None:
         if self._listened_to:
             self._print(self._formatted(result, first, total))
-        for row, reason in result.failures.items():
+        for row, reason in sorted(result.failures.items()):
             self._flagged["failed"] += 1
             self.status = 1
             if self._flagged["failed"] <= _MOST_FAILURES:

@@ -29,14 +29,16 @@ def draw(
 
     window: the taper of the FFT, in place of the one that the result names.
     """
-    from sbl_cli.plots import overview, spectrum, weights
+    from sbl_cli.plots import overview, spectrum, views, weights
 
     require_range("--xlim", xlim)
     require_range("--ylim", ylim)
     window = window or result.header.window
     if window is not None:
         check_window(window)
-    if index is None and result.count > 1:
+    overall = index is None and result.count > 1
+    views.require_overlap(result, *(("--ylim", ylim) if overall and result.start is not None else ("--xlim", xlim)))
+    if overall:
         return (overview.batch if result.start is None else overview.frames)(result, xlim, ylim, window)
     index = index or 0
     if not 0 <= index < result.count:

@@ -99,8 +99,8 @@ def sbl_curve(result: Result, index: int) -> Curve | None:
     bins = (points - np.repeat(tops, sizes)) * _grid_step(result) / bin_width(result)
     aligned = height if header.settings.joint else mean * np.exp(1j * np.pi * bins)
     sums = abs(np.add.reduceat(aligned * np.sinc(bins), starts))
-    if header.settings.joint and header.settings.damped and (fourier := fourier_curve(result, index, None)):
-        # A decaying line's weights mostly cancel, which their RMS cannot show. Their sum is its height in the FFT.
+    if header.settings.damped and (fourier := fourier_curve(result, index, None)):
+        # A decaying line's weights mostly cancel, across basins and unseen by an RMS. In all they give its FFT height.
         top_frequency = np.roll(result.frequency, -shift)[tops]
         sums = np.minimum(sums, np.interp(top_frequency, fourier.frequency, fourier.amplitude))
     gains = np.divide(sums, highest, out=np.ones(len(sums)), where=highest > 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from sbl_cli.errors import UsageError
 from sbl_cli.plots.canvas import Limits
 from sbl_cli.plots.curves import Curve, bin_width, decibels, is_uneven
 from sbl_cli.results.result import Result
@@ -28,6 +29,15 @@ def extent(result: Result) -> Limits:
     if farthest and (is_uneven(result) or farthest > 1.001 * half):  # uneven times, whose grid was not stored
         half = 1.2 * farthest
     return header.centre_frequency - (0 if header.real else half), header.centre_frequency + half
+
+
+def require_overlap(result: Result, option: str, view: Limits | None) -> None:
+    """A view with nothing in it is most often given in another unit, such as MHz."""
+    low, high = extent(result)
+    known = len(result.frequency) or "atom" not in result.lines  # without the spectrum, the last atom is not
+    if view and known and (view[1] < low or view[0] > high):
+        unit = "" if "atom" in result.lines else f" {result.header.frequency_unit}"
+        raise UsageError(f"{option} lies outside what was analysed, {low:.12g} to {high:.12g}{unit}; move it inside")
 
 
 def around(result: Result, positions: np.ndarray, least_margin: float | None = None) -> Limits:

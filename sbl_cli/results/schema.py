@@ -52,8 +52,8 @@ def line_arrays(result: Result) -> dict[str, np.ndarray]:
 def failure_arrays(failures: Mapping[int, str]) -> dict[str, np.ndarray]:
     if not failures:
         return {}
-    reasons = np.array([reason.encode() for reason in failures.values()])
-    return {"failures/index": np.array(list(failures)), "failures/reason": reasons}
+    rows = sorted(failures)
+    return {"failures/index": np.array(rows), "failures/reason": np.array([failures[row].encode() for row in rows])}
 
 
 def dimensions(name: str) -> tuple[str, ...]:

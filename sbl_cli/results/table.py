@@ -101,7 +101,8 @@ def _measures(result: Result) -> dict[str, list[str]]:
         phase = np.where(signs, lines["phase"].round(4), lines["phase"].round(12))
         columns["phase (rad)"] = _with_errors(phase + 0.0, lines["phase_std"])
     if "decay" in lines:
-        columns |= {f"decay (1/{time})": measured("decay"), "Q": _shown(lines["q"], ".4g")}
+        quality = [f"{q:.4g}" if math.isfinite(q) else "" for q in lines["q"].tolist()]  # none without a decay
+        columns |= {f"decay (1/{time})": measured("decay"), "Q": quality}
     columns["SNR (dB)"] = _shown(lines["snr_db"], ".1f")
     marks = [mark for mark in _MARKS if mark in lines]
     columns[""] = [", ".join(mark for mark in marks if lines[mark][row]) for row in range(len(lines["index"]))]

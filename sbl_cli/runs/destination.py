@@ -14,6 +14,9 @@ from sbl_cli.runs.fingerprint import STDIN, Fingerprint, parsed, same_selection
 from sbl_cli.runs.journal import partial_folder
 
 ENDING = ".sbl.h5"
+_OTHER_OUTPUTS = {".csv": "--csv >", ".json": "--json >", ".jsonl": "--json >"} | dict.fromkeys(
+    (".png", ".svg", ".pdf"), "--plot"
+)
 
 
 class NameTaken(Occupied):
@@ -41,6 +44,8 @@ class Destination:
             raise UsageError(f"-o {output} is a file, not a folder; choose another name")
         self.collects = several or is_folder
         self.file = Path(output) if output and not self.collects else None
+        if self.file and (option := _OTHER_OUTPUTS.get(self.file.suffix.lower())):
+            raise UsageError(f"-o names the result, which is an HDF5 file; for {output}, use {option} {output}")
         self.folder = self.file.parent if self.file else Path(output or ".")
 
     @property

@@ -57,7 +57,7 @@ class Plan:
         self.grid_size = settings.oversample * self.analysed_length if dictionary is None else dictionary.atoms.shape[1]
         self._check_size = partial(
             check_size,
-            recording.source,
+            recording.source + (" within this --band" if self.analysed_length < self.length else ""),
             samples=self.analysed_length,
             snapshots=self.snapshots,
             oversample=settings.oversample,

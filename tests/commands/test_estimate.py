@@ -170,3 +170,15 @@ def test_the_band_chosen_for_uneven_times_is_stated_and_stored(sbl, tmp_path):
     low, high = re.search(r"searching (\S+) to (\S+) cycles/day", done.stderr).groups()
     assert (float(low), float(high)) == pytest.approx((0, 2), abs=0.01)
     assert load_result(tmp_path / "star.sbl.h5").header.searched_band == pytest.approx((0, 2), abs=0.01)
+
+
+def test_failed_signals_are_listed_in_order(sbl, tones, tmp_path):
+    signals = tones(count=4)
+    signals[1], signals[2, 3] = np.nan, np.inf
+    np.save(tmp_path / "x.npy", signals)
+    assert re.findall(r"signal (\d):", sbl("estimate", "x.npy", status=1).stderr) == ["1", "2"]
+    assert list(load_result(tmp_path / "x.sbl.h5").failures) == [1, 2]
+
+
+def test_an_unset_shell_variable_is_named_as_the_cause(sbl):
+    assert "name is empty" in sbl("estimate", "", status=2).stderr

@@ -86,3 +86,10 @@ def test_a_closed_pipe_ends_quietly_and_loses_no_result(sbl, tones, tmp_path, op
     os.close(writer)
     assert not done.stderr
     assert load_result(tmp_path / written).count == 1
+
+
+@pytest.mark.parametrize(("name", "option"), [("lines.csv", "--csv"), ("figure.PNG", "--plot")])
+def test_a_result_is_not_written_under_the_name_of_another_kind_of_file(sbl, tones, tmp_path, name, option):
+    tones()
+    assert option in sbl("estimate", "x.npy", "-o", name, status=2).stderr
+    assert not (tmp_path / name).exists()

@@ -63,3 +63,10 @@ def test_snapshots_are_counted_and_share_no_phase(tones):
     assert "× 5 snapshots" in title
     assert "RMS amplitude" in heading
     assert "phase" not in heading
+
+
+def test_a_growing_line_has_no_q():
+    growing = np.exp((0.01 + 0.5j) * np.arange(64))
+    text = table(estimate(growing + np.random.default_rng(0).normal(0, 0.01, 64), damped=True))
+    assert "-0.01" in text or "-0.0099" in text
+    assert "nan" not in text

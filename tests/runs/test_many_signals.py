@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import subprocess
 from contextlib import suppress
 
 import numpy as np
@@ -87,9 +88,11 @@ def test_spectra_that_will_not_fit_on_the_disk_are_refused_before_any_work(sbl, 
     assert os.listdir(tmp_path) == ["long.cf32"]
 
 
-def test_a_terminal_shows_the_rate_and_the_time_left(long_run):
+def test_a_terminal_shows_the_rate_and_the_time_left(sbl, long_run):
     screen, terminal = pty.openpty()
-    long_run("--jobs", 1, stderr=terminal, env={"TERM": "xterm"})
+    # Read as it runs: a terminal holds only a few kilobytes, and a slow run draws more.
+    streams = {"stdout": subprocess.DEVNULL, "stderr": terminal}
+    sbl.start("estimate", *long_run.OPTIONS, "--jobs", 1, env={"TERM": "xterm"}, **streams)
     os.close(terminal)
     shown = b""
     with suppress(OSError):  # how a terminal that nobody has open ends
