@@ -12,10 +12,12 @@ from sbl_cli.errors import InputError, UsageError
 from sbl_cli.limits import memory_shortage
 from sbl_cli.settings import Settings
 from sbl_cli.signals import Signals
+from sbl_cli.spectrum.fourier import Transform
 
 MOST_DEFAULT_BINS = 1 << 17
 """Bins in the default band of uneven times."""
 
+_BEYOND_NYQUIST, _ALIAS = 20, 0.94
 _BYTES_PER_UNEVEN_POINT = 160
 
 
@@ -109,6 +111,18 @@ class Timebase:
 
 
 def default_top(elapsed: np.ndarray) -> float:
-    """Half the reciprocal of a short step, the tenth percentile: the Nyquist frequency, if the times lie on a grid."""
+    """The highest frequency to search at these ascending times, in cycles per their unit.
+
+    Times on or near a grid have its Nyquist frequency: half of the first at which they all have nearly one phase.
+    Others have no such limit, and get `_BEYOND_NYQUIST` times that of their mean rate, or that of their shorter steps.
+    """
     steps = np.diff(elapsed)
-    return 0.5 / float(np.quantile(steps[steps > 0], 0.1, method="lower"))
+    short = 0.5 / float(np.quantile(steps[steps > 0], 0.1, method="lower"))
+    n, length = len(elapsed), float(elapsed[-1])
+    grid = Grid(0.5, 1 / (8 * n), 8 * n * _BEYOND_NYQUIST)
+    window = abs(Transform(elapsed * (n / length), grid).adjoint(np.ones(n, complex))) / n
+    aliases = np.flatnonzero(window > _ALIAS)
+    if not len(aliases):
+        return max(short, _BEYOND_NYQUIST * n / (2 * length))
+    nyquist = (grid.start + grid.step * aliases[0]) * n / (2 * length)
+    return short if abs(nyquist / short - 1) < 1 / n else float(nyquist)

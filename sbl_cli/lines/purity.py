@@ -41,7 +41,9 @@ def merge_impure(problem: Problem, lines: Table, gaps: Array, reference: float) 
     pair = _pairs_that_cancel(problem, lines, gaps, reference, 0.93) & lines.unresolved & last_of(lines.unresolved)
     cancels = _towering(lines, chains) | pair | next_of(pair) | lines.unresolved & (to_edge < 0.5)
     tainted = (chains.sum(cancels) > 0)[chains.label]
-    reached = (gaps < _LINK) | (gaps < _LONG_LINK) & (cancels | last_of(cancels) | tainted & last_of(tainted))
+    long = (chains.size > 2)[chains.label]
+    flanks = tainted & last_of(tainted | long) | long & last_of(tainted)
+    reached = (gaps < _LINK) | (gaps < _LONG_LINK) & (cancels | last_of(cancels) | flanks)
     if bool((reached & (gaps >= _LINK)).any()):
         chains = Waves(problem, lines, reached, reference)
     whole = _one_tone(lines, chains, cancels)[chains.label]

@@ -20,8 +20,8 @@ _FEWEST_LEVELS = 8
 def quantum(samples: Array) -> Array:
     """(B,) the step to which the largest of the unscaled (B, L, N) samples were rounded, or 0.
 
-    It is a power of two (integers, audio, single precision), a power of ten (text), or any step that the samples
-    show often enough to be their least difference (an instrument's scaled counts).
+    It is a power of two (integers, audio, single precision), a power of ten (text), or a small fraction of the samples'
+    least difference (an instrument's scaled counts).
     """
     xp = namespace(samples)
     values = xp.ascontiguousarray(samples[:, 0, :_LOOKED_AT]).view(xp.float64)
@@ -42,7 +42,7 @@ def quantum(samples: Array) -> Array:
 
     differences = ordered[:, 1:] - ordered[:, :-1]
     least = xp.where(differences > 1e-9 * largest, differences, largest).min(axis=1, keepdims=True)
-    steps = xp.concatenate([10 ** (xp.floor(xp.log10(largest)) - xp.arange(11)), least], axis=1)
+    steps = xp.concatenate([10 ** (xp.floor(xp.log10(largest)) - xp.arange(11)), least / xp.arange(1, 17)], axis=1)
     counts = tested[:, None, :] / steps[:, :, None]
     fits = (abs(counts - xp.rint(counts)) < 1e-4).all(axis=2) | (
         single & (abs(counts - xp.rint(counts)) < 2e-7 * counts).all(axis=2) & (counts.max(axis=2) < 1e5)

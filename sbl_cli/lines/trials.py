@@ -91,7 +91,7 @@ class Trials:
         level, dof = self.noise.at(rows[:, None], fit.poles[rows].real)
         span = searched(problem.span[rows, None], lines - 1, close[rows])
         pinned = problem.pinned(fit.poles[rows])
-        unsure = (margin(problem, guess / 2.5, level, dof, span) < 0) | pinned | next_of(pinned)
+        unsure = (margin(problem, guess / 2.5, level, dof, span) < 0) | pinned | next_of(pinned) | (gaps[rows] < 0.2)
         which, left = xp.nonzero(close[rows] & unsure)
         if not len(which):
             return None

@@ -1,0 +1,44 @@
+"""Seeded signals with known lines. Frequencies are in bins."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+
+def noise(rng, shape, real=False):
+    """Of unit variance."""
+    return rng.normal(size=shape) if real else rng.normal(scale=0.5**0.5, size=(*shape, 2)) @ [1, 1j]
+
+
+def coloured(rng, count, n, denominator, real=False):
+    return lfilter([1], denominator, noise(rng, (count, 2 * n), real))[:, n:]
+
+
+def tones(n, bins, amplitudes=1.0, phases=0.0, real=False, decay=0.0, times=None):
+    """The sum over the last axis of `bins`, `amplitudes` and `phases`; `decay` is in e-foldings over N samples."""
+    bins, weights = np.broadcast_arrays(np.atleast_1d(bins), amplitudes * np.exp(1j * np.asarray(phases)))
+    times = np.arange(n) if times is None else times - times.min()
+    total = (weights[..., None] * np.exp((2j * np.pi * bins[..., None] - decay) * times / n)).sum(axis=-2)
+    return total.real if real else total
+
+
+def spaced(rng, n, count, gap):
+    """Ascending bins within the complex band, at least `gap` apart around it."""
+    return np.sort(rng.random(count)) * (n - (count + 1) * gap) + gap * np.arange(1, count + 1) - n / 2
+
+
+def counts(result):
+    return np.bincount(result.lines["index"], minlength=result.count)
+
+
+def complete(result, lines):
+    """Which signals have that many lines, and their columns as (signals, lines) arrays."""
+    whole = counts(result) == lines
+    kept = whole[result.lines["index"]]
+    return whole, {name: column[kept].reshape(-1, lines) for name, column in result.lines.items()}
+
+
+def share_right(result, bins, n, within):
+    """The share of signals whose lines are the (signals, K) or (K,) `bins`, each to within that many."""
+    whole, found = complete(result, np.shape(bins)[-1])
+    truth = np.broadcast_to(bins, (result.count, np.shape(bins)[-1]))[whole]
+    return (abs(found["frequency"] * n - truth) < within).all(axis=1).sum() / result.count

@@ -1,0 +1,83 @@
+"""Gaps, uneven times, snapshots and decaying lines."""
+
+import numpy as np
+import pytest
+
+from sbl_cli import estimate
+from tests.lines.scenes import noise, spaced, tones
+
+
+def test_two_coherent_sources_are_two_lines():
+    rng = np.random.default_rng(0)
+    waveform = noise(rng, (50, 1))
+    result = estimate(waveform * tones(16, np.array([0.10, 0.14]) * 16) + 0.045 * noise(rng, (50, 16)), joint=True)
+    assert result.lines["frequency"] == pytest.approx([0.10, 0.14], abs=1e-3)
+    np.testing.assert_allclose(result.snapshot_amplitudes, np.hstack([waveform, waveform]).T, atol=0.06)
+
+
+def test_snapshots_may_have_gaps_of_their_own():
+    rng = np.random.default_rng(1)
+    amplitudes = noise(rng, (30, 2))
+    signals = tones(16, np.array([2.2, 3.0]), amplitudes) + 1e-3 * noise(rng, (30, 16))
+    signals[rng.random(signals.shape) < 0.2] = np.nan
+    result = estimate(signals, joint=True)
+    assert result.lines["frequency"] * 16 == pytest.approx([2.2, 3.0], abs=1e-3)
+    np.testing.assert_allclose(result.snapshot_amplitudes, amplitudes.T, atol=3e-3)
+
+
+def test_a_decaying_tone_gives_its_frequency_decay_and_q():
+    lines = estimate(np.exp((-5 + 2j * np.pi * 20) * np.arange(128) / 128), fs=128, damped=True).lines
+    for name, value in {"frequency": 20, "decay": 5, "amplitude": 1, "q": 4 * np.pi}.items():
+        assert lines[name] == pytest.approx([value])
+
+
+def test_many_decaying_modes_are_one_row_each():
+    rng = np.random.default_rng(8)
+    bins, decays = spaced(rng, 1024, 20, 6), rng.uniform(1, 30, 20)
+    signal = sum(tones(1024, b, 1, rng.uniform(0, 7), decay=d) for b, d in zip(bins, decays, strict=True))
+    lines = estimate(signal + 0.01 * noise(rng, (1024,)), damped=True).lines
+    assert lines["frequency"] * 1024 == pytest.approx(bins, abs=0.1)
+    assert lines["decay"] * 1024 == pytest.approx(decays, rel=0.05)
+
+
+def test_times_as_large_as_unix_times_lose_nothing():
+    rng = np.random.default_rng(3)
+    times = 1000.0 * np.flatnonzero(rng.random(300) > 0.3)
+    signal = np.cos(2 * np.pi * 1.23e-4 * times + 0.5) + rng.normal(0, 0.1, len(times))
+    far, near = (estimate(signal, times=times + offset).lines["frequency"] for offset in (1.982e9, 0))
+    assert far == pytest.approx(near, rel=1e-9)
+    assert far == pytest.approx([1.23e-4], rel=1e-3)
+
+
+def test_times_may_be_unsorted_and_repeated():
+    rng = np.random.default_rng(4)
+    times = rng.choice(rng.uniform(0, 50, 80), 120)
+    lines = estimate(3 + np.cos(2 * np.pi * 0.7 * (times - times.min()) + 1), times=times).lines
+    for name, values in {"frequency": [0, 0.7], "amplitude": [3, 1], "phase": [0, 1]}.items():
+        assert lines[name] == pytest.approx(values, abs=1e-6)
+
+
+@pytest.mark.parametrize("frequency", [0.31, 2.7, 1.94])
+def test_one_look_a_night_gives_the_line_and_not_its_alias(frequency):
+    rng = np.random.default_rng(5)
+    days = rng.choice(400, 120, replace=False) + rng.uniform(0, 0.3, 120)
+    magnitude = 12 + 0.2 * np.cos(2 * np.pi * frequency * days) + rng.normal(0, 0.05, 120)
+    assert estimate(magnitude, times=days).lines["frequency"] == pytest.approx([0, frequency], abs=3e-4)
+
+
+@pytest.mark.parametrize("jitter", [0, 0.02])
+def test_times_near_a_grid_are_searched_up_to_its_nyquist_frequency(jitter):
+    rng = np.random.default_rng(6)
+    times = np.flatnonzero(rng.random(300) > 0.5) * 0.25
+    times += rng.normal(0, 0.25 * jitter, len(times))
+    assert estimate(rng.normal(size=len(times)), times=times).frequency[-1] == pytest.approx(2, rel=0.01)
+
+
+def test_a_long_gap_and_a_trend_do_not_leak():
+    rng = np.random.default_rng(7)
+    signal = 300 + np.linspace(0, 60, 2000) + tones(2000, [40.3, 80.6], np.array([3, 0.7]), real=True)
+    signal += rng.normal(0, 0.3, 2000)
+    signal[300:420] = signal[1500:1530] = np.nan
+    lines = estimate(signal).lines
+    assert lines["frequency"] * 2000 == pytest.approx([0, 40.3, 80.6], abs=0.03)
+    assert lines["amplitude"] == pytest.approx([330, 3, 0.7], rel=0.05)
