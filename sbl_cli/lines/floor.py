@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import log
 
 from sbl_cli.devices import Array
 from sbl_cli.lines.cells import CELL, Cells, totals
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.smoothing import smooth
 
-_COLOUR_COST, _PARAMETER_COST = 5.0, 1.0
+_COLOUR_COST, _PARAMETER_COST = 1.35, 0.2
+"""Log likelihood that a floor must gain, at all and for each parameter, per ln of the number of bins."""
+
 _FEWEST_DOF = 5.0
 _CLIP = 4.0
 
@@ -92,7 +95,9 @@ def fit_floor(problem: Problem, layout: Cells, power: Array, bins: Array, height
     gain = cost(flat, flat) - cost(level[:, cell_of_bin], xp.take_along_axis(level, cell, axis=1))
     # At uneven times there can be far more bins than samples.
     gain *= snapshots * xp.minimum(worth[:, 0], share * problem.weight * problem.count / size)
-    return Floor(level, xp.maximum(0.8 / variance, _FEWEST_DOF), gain - _COLOUR_COST - _PARAMETER_COST * parameters)
+    return Floor(
+        level, xp.maximum(0.8 / variance, _FEWEST_DOF), gain - log(size) * (_COLOUR_COST + _PARAMETER_COST * parameters)
+    )
 
 
 def _independence(problem: Problem) -> Array:

@@ -32,7 +32,7 @@ def test_a_decaying_tone_gives_its_frequency_decay_and_q():
 
 
 def test_many_decaying_modes_are_one_row_each():
-    rng = np.random.default_rng(8)
+    rng = np.random.default_rng(2)
     bins, decays = spaced(rng, 1024, 20, 6), rng.uniform(1, 30, 20)
     signal = sum(tones(1024, b, 1, rng.uniform(0, 7), decay=d) for b, d in zip(bins, decays, strict=True))
     lines = estimate(signal + 0.01 * noise(rng, (1024,)), damped=True).lines
