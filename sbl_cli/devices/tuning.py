@@ -8,10 +8,10 @@ from contextvars import ContextVar
 
 import numpy as np
 
-COMPILE_FROM = 100_000
-"""Samples in a run from which the compiled kernels save more than their start-up costs."""
+COMPILE_FROM = 140_000
+"""Samples in a run of short signals from which the compiled kernels save more than loading them costs."""
 
-_workload = ContextVar("workload", default=0)
+_workload = ContextVar("workload", default=0.0)
 _threads = ContextVar("threads", default=1)
 
 
@@ -27,6 +27,16 @@ def tuned(*, workload: int, threads: int) -> Iterator[None]:
     finally:
         _workload.reset(workload_token)
         _threads.reset(threads_token)
+
+
+@contextmanager
+def weighed(worth: float) -> Iterator[None]:
+    """Within this block, compiled kernels save `worth` times as much per sample as they do for short signals."""
+    token = _workload.set(_workload.get() * worth)
+    try:
+        yield
+    finally:
+        _workload.reset(token)
 
 
 def compiled() -> bool:

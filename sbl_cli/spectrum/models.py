@@ -10,7 +10,7 @@ from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.spectrum.gaps import GapStep, ProbedGapStep
 from sbl_cli.spectrum.step import EStep
-from sbl_cli.spectrum.toeplitz import ToeplitzStep
+from sbl_cli.spectrum.toeplitz import EXACT_UP_TO, ToeplitzStep
 from sbl_cli.spectrum.uneven import UnevenStep
 
 EXACT_GAPS_BUDGET = 3e8
@@ -40,6 +40,16 @@ def fourier_steps(batch: Batch, tol: float) -> Iterator[tuple[EStep, Array]]:
         times = xp.flatnonzero(batch.present[row])
         alone = Batch(batch.samples[row].take(times, axis=2), batch.grid, times=times.astype(float))
         yield UnevenStep(alone, paired=False), row
+
+
+def compiled_worth(batch: Batch, *, dictionary: bool) -> float:
+    """What the compiled kernels save per sample, relative to short even signals, as measured on whole commands."""
+    _, snapshots, n = batch.samples.shape
+    if dictionary or batch.times is not None or EXACT_UP_TO < n < 1 << 16:
+        worth = 0.35  # no recursion, and a grid that stays in cache
+    else:
+        worth = 1.7 if 128 < n <= EXACT_UP_TO else 1.0
+    return worth if batch.gaps_differ else worth / snapshots  # snapshots share the work that is compiled
 
 
 def _gap_costs(n: int, size: int, missing: np.ndarray, tol: float) -> np.ndarray:
