@@ -12,12 +12,17 @@ from sbl_cli.errors import InputError
 
 MAX_SAMPLES = 2**26
 MAX_GRID = 2**30
+MAX_DENSE_SAMPLES = 25_000
+"""For uneven times and dictionaries. Each iteration takes N³ operations, which here is minutes on one core."""
 
-BYTES_PER_GRID_POINT = 110
-BYTES_PER_SAMPLE = 64  # of each snapshot: the samples, their residual and the solver's vectors
-BYTES_PER_GAPPED_SAMPLE = 64
-BYTES_PER_COVARIANCE_ENTRY = 80  # the N×N matrices of uneven times and of a dictionary
-BYTES_PER_DICTIONARY_ENTRY = 48
+# Slopes of whole commands' peak memory, for complex data.
+BYTES_PER_GRID_POINT = 120
+BYTES_PER_SAMPLE = 200  # of each snapshot: the samples, their residual and the solver's vectors
+BYTES_PER_GAPPED_SAMPLE = 400
+BYTES_PER_PAIR_OF_TIMES = 80
+BYTES_PER_DICTIONARY_ENTRY = 48  # of the N×M atoms and of their N×N covariance
+
+_LEAST_OVERSAMPLE = 10  # on a coarser grid the line fit sets the peak
 
 _ALWAYS_FITS = 2**24  # not worth asking the system about, once for each of many small files
 
@@ -33,20 +38,25 @@ def check_size(
     gaps: bool = False,
 ) -> None:
     """Raise InputError if one signal of this size is past a limit, or past the memory that is available."""
-    dense = uneven or atoms is not None
-    fix = "take a part with --samples" + ("" if atoms else " or --frame" if dense else ", or use --band or --frame")
+    limit, scope, fix = MAX_SAMPLES, "", "take a part with --samples, or use --band or --frame"
+    if uneven:
+        limit, scope = MAX_DENSE_SAMPLES, " at uneven times"
+        fix = "take a part with --start and --samples, or put the samples on an even grid with NaN in the gaps"
+    elif atoms is not None:
+        limit, scope = MAX_DENSE_SAMPLES, " with a dictionary"
+        fix = "take a part with --samples, and the same rows of the dictionary"
     grid = samples * oversample if atoms is None else atoms
-    if samples > MAX_SAMPLES:
-        raise InputError(f"{name} has {samples:,} samples per signal, and the limit is {MAX_SAMPLES:,}; {fix}")
+    if samples > limit:
+        raise InputError(f"{name} has {samples:,} samples per signal, and the limit{scope} is {limit:,}; {fix}")
     if grid > MAX_GRID:
         raise InputError(
             f"{name} needs a grid of {grid:,} points, and the limit is {MAX_GRID:,}; lower --oversample, {fix}"
         )
     needed = (
-        grid * BYTES_PER_GRID_POINT
+        max(grid, samples * _LEAST_OVERSAMPLE) * BYTES_PER_GRID_POINT
         + samples * snapshots * (BYTES_PER_SAMPLE + gaps * BYTES_PER_GAPPED_SAMPLE)
-        + dense * samples**2 * BYTES_PER_COVARIANCE_ENTRY
-        + samples * (atoms or 0) * BYTES_PER_DICTIONARY_ENTRY
+        + uneven * samples**2 * BYTES_PER_PAIR_OF_TIMES
+        + (0 if atoms is None else samples * (samples + atoms)) * BYTES_PER_DICTIONARY_ENTRY
     )
     if shortage := memory_shortage(needed):
         raise InputError(f"{name} has {samples:,} samples per signal, which {shortage}; {fix}")

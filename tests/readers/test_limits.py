@@ -23,7 +23,8 @@ def python(code, *args):
         ({"samples": 2**40}, "--band or --frame"),
         ({"samples": 64, "oversample": 2**30}, "--oversample"),
         ({"samples": 2**22}, "--band or --frame"),
-        ({"samples": 20_000, "uneven": True}, "--frame"),
+        ({"samples": 20_000, "uneven": True}, "--start and --samples"),
+        ({"samples": 2**22, "oversample": 1}, "--band or --frame"),
         ({"samples": 20_000, "atoms": 10}, "--samples"),
     ],
 )
@@ -32,6 +33,16 @@ def test_a_million_samples_fit_in_three_gigabytes_and_much_more_is_refused(monke
     limits.check_size("a.npy", samples=2**20)
     with pytest.raises(InputError, match=f"a.npy .*{fix}"):
         limits.check_size("a.npy", **size)
+
+
+@pytest.mark.parametrize(
+    ("model", "scope"), [({"uneven": True}, "at uneven times"), ({"atoms": 9}, "with a dictionary")]
+)
+def test_cubic_work_has_a_limit_whatever_the_memory(monkeypatch, model, scope):
+    monkeypatch.setattr(limits, "available_memory", lambda: 1e15)
+    limits.check_size("a.npy", samples=25_000, **model)
+    with pytest.raises(InputError, match=f"the limit {scope} is 25,000; .*--samples"):
+        limits.check_size("a.npy", samples=25_001, **model)
 
 
 @on_linux
