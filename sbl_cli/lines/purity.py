@@ -17,6 +17,8 @@ from sbl_cli.lines.waves import Waves, edge_near
 _LINK, _LONG_LINK = 1.5, 3.0
 """Bins across which lines form a chain, and across which a line that cancels draws in another."""
 
+_SKIRT, _SKIRT_SNR = 2.2, 5000.0
+
 
 def merge_impure(problem: Problem, lines: Table, gaps: Array, reference: float) -> Table:
     """`lines` is flat and ascending within each signal; `gaps` are the bins from the line before each.
@@ -48,6 +50,7 @@ def merge_impure(problem: Problem, lines: Table, gaps: Array, reference: float) 
         chains = Waves(problem, lines, reached, reference)
     whole = _one_tone(lines, chains, cancels)[chains.label]
     linked = reached & (whole | cancels & last_of(cancels) | (cancels | last_of(cancels)) & (gaps < 0.6))
+    linked |= _skirts(lines, gaps, linked | next_of(linked))
     fading = (chains.size == 2) & (chains.sum(lines.unresolved) > 0) & (chains.envelope[1] < 4 * chains.noise)
     lines = replace(lines, decaying=(fading & chains.decays)[chains.label])
     merged = linked | next_of(linked) | cancels & (to_edge < 0.5) & problem.real
@@ -90,9 +93,18 @@ def _one_tone(lines: Table, chains: Waves, cancels: Array) -> Array:
     allowed = xp.maximum(allowed, xp.minimum(3 * chains.noise, 0.02 * wobble)) + 0.001 * wobble
     drifts = (size > 2) & (misfit < allowed)
     swells = chains.swells & ((size > 3) | (size == 3) & (unresolved > 1))
-    shivers = (size > 2) & (unresolved > 1) & (wobble < 0.03 * chains.power)
+    shivers = (size > 2) & (unresolved > 0) & (wobble < xp.where(unresolved > 1, 0.03, 0.002) * chains.power)
     tone = drifts | swells | shivers | (cancelling > 0) & (misfit < 0.03 * chains.power)
     return xp.where(chains.trend, (cancelling > 0) & (size < 3), tone | (3 * cancelling >= size))
+
+
+def _skirts(lines: Table, gaps: Array, impure: Array) -> Array:
+    """Links from a tone to faint lines at its foot, where it is `impure` or has one on each side: its modulation."""
+    faint = lines.snr < _SKIRT_SNR
+    below = (gaps < _SKIRT) & last_of(faint) & (last_of(lines.amplitude) < 0.01 * lines.amplitude)
+    above = next_of((gaps < _SKIRT) & faint) & (next_of(lines.amplitude) < 0.01 * lines.amplitude)
+    modulated = impure | below & above
+    return below & modulated | last_of(above & modulated)
 
 
 def _as_lines(problem: Problem, lines: Table, runs: Waves) -> Table:

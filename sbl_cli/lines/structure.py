@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from math import pi
+
 from sbl_cli.devices import Array, namespace
-from sbl_cli.lines.cells import totals
+from sbl_cli.lines.cells import means, totals
+from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.selection import Settled
+from sbl_cli.lines.sums import periodogram
 
 _PIECES = 8
+_SHORTEST_LEAKY = 256
 _UNEVEN, _HUMP = 16.0, 8.0
 
 
@@ -35,6 +40,31 @@ def inspect(settled: Settled) -> tuple[Array, Array]:
     return uneven | (humped | full) & measurable, fading & measurable
 
 
+def leaks(settled: Settled) -> Array:
+    """(B,) whether strong coloured noise leaks over a quiet part of the band, which a taper would uncover."""
+    problem, noise, xp = settled.problem, settled.noise, settled.problem.xp
+    found = xp.zeros(len(problem), bool)
+    if noise.layout is None or not problem.regular or problem.damped or problem.length < _SHORTEST_LEAKY:
+        return found
+    variance = problem.samples.var(axis=2).mean(axis=1)
+    steep = (noise.floor.min(axis=1) < 0.03 * noise.variance) & (noise.variance > 1e-4 * variance)
+    rows = xp.flatnonzero(noise.coloured & steep)
+    if len(rows):
+        spectrum = periodogram(problem.take(rows), settled.residual[rows] * taper(problem))
+        parts = min(problem.length // 32, 64)
+        part = xp.arange(len(spectrum.bins)) * parts // len(spectrum.bins)
+        tapered = means(part, spectrum.power, parts)
+        floor = means(part, noise.floor[rows][:, noise.layout.cell_at(spectrum.bins)], parts)
+        hidden = (tapered < floor / 8) & (tapered > 4 * problem.least_noise[rows, None] + 1e-13 * variance[rows, None])
+        found[rows] = hidden.mean(axis=1) > 0.1
+    return found
+
+
+def taper(problem: Problem) -> Array:
+    """A Hann window squared, of unit mean square. Its sidelobes fall by 30 dB an octave."""
+    return problem.xp.cos(pi * problem.u) ** 4 * (128 / 35) ** 0.5
+
+
 def _humped(floor: Array, near_zero: Array) -> Array:
     """Whether the floor has a top, away from zero frequency, that stands well over the floor on both sides."""
     xp = namespace(floor)
@@ -42,4 +72,5 @@ def _humped(floor: Array, near_zero: Array) -> Array:
     for reach in (4, 16):
         middle = floor[:, reach:-reach]
         top[:, reach:-reach] |= middle > _HUMP * xp.maximum(floor[:, : -2 * reach], floor[:, 2 * reach :])
+    top[:, 3:-3] &= floor[:, 3:-3] >= xp.maximum(floor[:, :-6], floor[:, 6:])
     return (top & ~near_zero).any(axis=1)

@@ -102,11 +102,13 @@ def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
 def without_trend_noise(settled: Settled, table: Table) -> tuple[Table, Array]:
     """The table less the lines near zero that only keep coloured noise from leaking, and their (B,) power."""
     problem, xp, bins = settled.problem, settled.problem.xp, table.pole.real
-    doubtful = (abs(bins) < TREND + 1) & (settled.noise.coloured[table.row] | table.impure)
+    doubtful = (abs(bins) < 2 * TREND) & (settled.noise.coloured[table.row] | table.impure)
     if not bool(doubtful.any()):
         return table, xp.zeros(len(problem))
     dof = settled.noise.at(table.row, bins)[1]
     gain = table.snr * problem.snapshots * xp.where(problem.pinned(bins), problem.weight, 1)
-    noise = doubtful & (margin(problem, gain, 1.0, dof, problem.span[table.row]) < 0)
+    # The floor here is extrapolated, and may be too low by more than its degrees of freedom allow for.
+    needed = xp.where(abs(bins) < 0.5, 0, 3)
+    noise = doubtful & (margin(problem, gain, 1.0, dof, problem.span[table.row]) < needed)
     power = table.amplitude**2 * xp.where(problem.pinned(bins), 1, problem.weight) * noise
     return table.take(~noise), scatter_sums(power, table.row, len(problem))

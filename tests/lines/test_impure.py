@@ -78,3 +78,9 @@ def test_a_click_at_the_start_does_not_suggest_decay():
     result = estimate(signal)
     assert result.lines["frequency"] * N == pytest.approx([30.2, 80.3], abs=0.01)
     assert result.structured.all() and not result.decaying.any()
+
+
+def test_faint_sidebands_at_a_tones_foot_are_its_modulation():
+    lines = estimate(noisy(tones(N, 80.3) * np.exp(2e-3j * np.cos(2 * np.pi * 1.2 * U)), 1e-3)).lines
+    assert lines["frequency"] * N == pytest.approx([80.3], abs=0.01)
+    assert lines["impure"].all()

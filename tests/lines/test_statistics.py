@@ -153,3 +153,15 @@ def test_a_known_noise_variance_sets_the_threshold_and_the_error_bars():
     assert result.noise_variance == pytest.approx(0.04)
     assert result.lines["amplitude_std"] == pytest.approx([np.sqrt(0.04 / 128)], rel=1e-3)
     assert result.lines["snr_db"] == pytest.approx([10 * np.log10(64 * 0.09 / 0.04)], abs=0.1)
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_a_line_under_the_leakage_of_steep_noise_is_found(real):
+    rng = np.random.default_rng(12)
+    slow = coloured(rng, 10, 4096, np.poly([0.97] * 3), real)
+    signals = slow + tones(4096, 1200.3, 0.3, 0.7, real) + noise(rng, (10, 4096), real)
+    lines = estimate(signals, spectrum=False).lines
+    high = abs(lines["frequency"]) > 0.02
+    assert lines["frequency"][high] * 4096 == pytest.approx([1200.3] * 10, abs=0.15)
+    assert np.all(abs(lines["amplitude"][high] - 0.3) < 4 * lines["amplitude_std"][high])
+    assert np.all(abs(lines["phase"][high] - 0.7) < 4 * lines["phase_std"][high])
