@@ -128,7 +128,7 @@ def _analyse(
 
 
 def _for_spectrum(batch: Batch) -> Batch:
-    """The batch as EM takes it: with one set of gaps to a signal, and without an offset that no atom stands for."""
+    """The batch as EM takes it: without an offset that no atom stands for."""
     grid, present = batch.grid, batch.present
     if batch.times is not None and (batch.real or not grid.start <= 0 <= grid.start + grid.step * (grid.size - 1)):
         # At uneven times its aliases would fill the spectrum. The line fit still sees it.

@@ -12,6 +12,9 @@ from sbl_cli.devices.arrays import Array, namespace
 _LAPACK_FROM = 200
 """The order from which routines for triangles save more than loading SciPy costs."""
 
+_SINGLY_FROM = 256
+"""The order from which a GPU takes one matrix at a time: its batched routines are made for small ones."""
+
 _REAL_PARTS_FROM = 256
 """The number of complex vectors from which the halved work repays putting their parts together again."""
 
@@ -41,6 +44,8 @@ def whitener(matrices: Array) -> Array:
     xp = namespace(matrices)
     if xp is np and matrices.shape[-1] >= _LAPACK_FROM:
         return _from_cholesky("trtri", matrices)
+    if matrices.shape[-1] >= _SINGLY_FROM:
+        return xp.stack([xp.linalg.inv(xp.linalg.cholesky(matrix)) for matrix in matrices])
     return xp.linalg.inv(xp.linalg.cholesky(matrices))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums, segment_sums
 from sbl_cli.lines import noise as noises
@@ -41,6 +43,9 @@ def basins(gamma: Array, weight: Array) -> tuple[Array, Array, Array]:
 def propose(problem: Problem, spectrum: Spectrum) -> LineSet:
     """The strongest basins, as many as may prove significant."""
     xp, grid, n = problem.xp, problem.grid, problem.length
+    most = problem.most_lines
+    # Basins differ in width, so their weights scatter in noise however many snapshots there are.
+    problem = replace(problem, snapshots=min(problem.snapshots, 2))
     row, total, centre = basins(spectrum.gamma, abs(spectrum.mean))
     bins = problem.wrap((grid.start + grid.step * centre) * n)
     gain = total**2 * (problem.count * problem.snapshots)[row]
@@ -50,7 +55,7 @@ def propose(problem: Problem, spectrum: Spectrum) -> LineSet:
         gain = xp.where(xp.isnan(bins), 0, gain * xp.where(problem.pinned(bins), 0.5, 1))
     rest = spectrum.noise * problem.dof(0) * 0.5
     rss = scatter_sums(gain, row, len(problem)) + rest
-    bins, gain = _strongest(problem, row, bins, gain, rss)
+    bins, gain = _strongest(problem, row, bins, gain, rss, int(most.max()))
 
     ranks = xp.arange(gain.shape[1])
     dof = problem.dof(ranks[:, None] + 1).T
@@ -58,7 +63,7 @@ def propose(problem: Problem, spectrum: Spectrum) -> LineSet:
     if problem.known_noise is not None:
         level, dof = problem.known_noise[:, None], dof * 0 + noises.KNOWN
     worth = margin(problem, gain, level, dof, problem.span[:, None]) + _LENIENCE
-    worth = xp.where((gain > 0) & (ranks < problem.most_lines[:, None]), worth, -xp.inf)
+    worth = xp.where((gain > 0) & (ranks < most[:, None]), worth, -xp.inf)
     path = xp.concatenate([xp.zeros((len(problem), 1)), xp.cumsum(worth, axis=1)], axis=1)
     chosen = ranks < xp.argmax(path, axis=1)[:, None]
 
@@ -72,7 +77,7 @@ def propose(problem: Problem, spectrum: Spectrum) -> LineSet:
     return _with_offsets(problem, lines) if problem.real else lines
 
 
-def _strongest(problem: Problem, row: Array, bins: Array, gain: Array, rss: Array) -> tuple[Array, Array]:
+def _strongest(problem: Problem, row: Array, bins: Array, gain: Array, rss: Array, most: int) -> tuple[Array, Array]:
     """(B, C) frequencies and gains, by falling gain, padded with zero gain."""
     xp = problem.xp
     if problem.length > 512:  # sorting every basin of a long record would take longer than the fit
@@ -83,7 +88,7 @@ def _strongest(problem: Problem, row: Array, bins: Array, gain: Array, rss: Arra
     place = xp.arange(len(row)) - xp.searchsorted(row, xp.arange(len(problem)))[row]
     padded = xp.zeros((2, len(problem), int(place.max()) + 1 if len(row) else 1))
     padded[0, row, place], padded[1, row, place] = xp.nan_to_num(bins), gain
-    order = xp.argsort(-padded[1], axis=1, kind="stable")[:, : int(problem.most_lines.max())]
+    order = xp.argsort(-padded[1], axis=1, kind="stable")[:, :most]
     return xp.take_along_axis(padded[0], order, axis=1), xp.take_along_axis(padded[1], order, axis=1)
 
 

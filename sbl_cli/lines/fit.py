@@ -12,7 +12,7 @@ from sbl_cli.lines.sums import Atoms, energy
 
 _LONGEST_STEP = 0.4
 _MOST_STEPS = 40
-_HASTY = 1.0
+_HASTY, _HASTY_STEPS = 1.0, 6
 _MOST_CANCELLING = 6.0
 _RESOLUTION, _ALWAYS_ALLOWED = 1.8, 0.35
 _FASTEST_GROWTH = -0.5
@@ -98,7 +98,7 @@ def refine(
         step, promised, least = _step(problem, fit, damping, level)
         going = (promised > tol * level) & (last_gain > 0.2 * tol * level) & (damping < 1e3)
         if hasty:
-            going &= (promised > _HASTY * level) | ~doubtful(problem, fit)
+            going &= (promised > _HASTY * level) & (taken < _HASTY_STEPS) | ~doubtful(problem, fit)
         if goal is not None and taken:
             going &= fit.rss - 5 * promised < goal[rows]
         if not bool(going.all()):
@@ -129,7 +129,7 @@ def _largest(fit: Fit) -> Array:
 
 def doubtful(problem: Problem, fit: Fit) -> Array:
     """(B,) whether the weakest line is no more than a high peak of white noise."""
-    peak = problem.snapshots + problem.xp.log(problem.span) + 2
+    peak = problem.snapshots + (problem.xp.log(problem.span) + 2) * problem.snapshots**0.3
     return fit.losses.min(axis=1) < peak * fit.rss / problem.dof(fit.poles.shape[1])
 
 

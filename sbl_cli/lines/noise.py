@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import pi
 
-from sbl_cli.devices import Array, namespace
+from sbl_cli.devices import Array, fft, namespace
 from sbl_cli.lines.cells import Cells, cells_of, means
 from sbl_cli.lines.fit import Fit
 from sbl_cli.lines.floor import fit_floor, may_be_coloured
@@ -19,6 +20,7 @@ TREND = 2.0
 """Bins from zero within which lines are fitted even if the floor explains them, so that a trend cannot leak."""
 
 _FEWEST_BINS = 12
+_STRETCHES = 8
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Noise:
     variance, dof: (B,) the white level, and the complex degrees of freedom that measure it.
     coloured: (B,) where the floor takes their place.
     floor, floor_dof: (B, C) the same for each of `layout`'s cells, or None if all signals are white.
+    profile: (B, P) the level in equal stretches of the record, over its mean, or None if it is steady in all.
     """
 
     variance: Array
@@ -36,16 +39,23 @@ class Noise:
     layout: Cells | None = None
     floor: Array = None
     floor_dof: Array = None
+    profile: Array = None
 
-    def at(self, rows: Array, bins: Array) -> tuple[Array, Array]:
-        """The level and its degrees of freedom, for rows and frequencies that broadcast together."""
+    def at(self, rows: Array, poles: Array) -> tuple[Array, Array]:
+        """The level and its degrees of freedom, for rows and poles that broadcast together."""
         if self.layout is None:
-            return self.variance[rows], self.dof[rows]
-        cell = self.layout.cell_at(bins)
-        return self.floor[rows, cell], self.floor_dof[rows, cell]
+            level, dof = self.variance[rows], self.dof[rows]
+        else:
+            cell = self.layout.cell_at(poles.real)
+            level, dof = self.floor[rows, cell], self.floor_dof[rows, cell]
+        if self.profile is None or poles.dtype.kind != "c":
+            return level, dof
+        xp = namespace(poles)
+        weights = xp.exp(-4 * pi * poles.imag[..., None] * xp.arange(_STRETCHES) / _STRETCHES)
+        return level * (self.profile[rows] * weights).sum(axis=-1) / weights.sum(axis=-1), dof
 
     def at_lines(self, poles: Array) -> tuple[Array, Array]:
-        return self.at(namespace(poles).arange(len(poles))[:, None], poles.real)
+        return self.at(namespace(poles).arange(len(poles))[:, None], poles)
 
     def for_selection(self) -> Noise:
         """With no more than the white level near zero frequency."""
@@ -57,7 +67,7 @@ class Noise:
         return replace(self, floor=floor, floor_dof=xp.where(lower, self.dof[:, None], self.floor_dof))
 
     def take(self, rows: Array) -> Noise:
-        per_row = ("variance", "dof", "coloured", "floor", "floor_dof")
+        per_row = ("variance", "dof", "coloured", "floor", "floor_dof", "profile")
         return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})
 
 
@@ -80,7 +90,9 @@ def measure(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram) 
         bins = problem.wrap(fit.poles)
         return colour(problem, noise, spectrum, bins, lambda rows: _heights(problem.take(rows), fit.take(rows)))
     # A decaying line that is not yet fitted is a hump too, but it is gone from the end of the record.
-    found = colour(problem, noise, periodogram(problem, residual * (problem.u > 0.5)), share=0.5)
+    late = xp.sin(pi * xp.maximum(problem.u - 0.25, 0) / 0.75) ** 2
+    found = colour(problem, noise, periodogram(problem, residual * late), share=0.38)
+    found = replace(found, profile=_profile(problem, residual))
     if found.layout is None:
         return found
     median = xp.median(spectrum.power / found.floor[:, found.layout.cell_at(spectrum.bins)], axis=1)
@@ -121,6 +133,25 @@ def colour(
     coloured, floor, dof = noise.coloured.copy(), noise.variance[:, None] * ones, noise.dof[:, None] * ones
     coloured[rows], floor[rows], dof[rows] = True, found.level[chosen], xp.minimum(found.dof[chosen], dof[rows])
     return Noise(noise.variance, noise.dof, coloured, layout, floor, dof)
+
+
+def _profile(problem: Problem, residual: Array) -> Array | None:
+    """How the noise fades along the record, as it does once a decay has been multiplied by a window.
+
+    A median over frequency leaves out the lines that are not yet fitted.
+    """
+    xp, size = problem.xp, problem.length // _STRETCHES
+    if size < 32 or problem.times is not None:
+        return None
+    window = xp.sin(pi * (xp.arange(size) + 0.5) / size) ** 2
+    stretches, held = (
+        part[..., : size * _STRETCHES].reshape(*part.shape[:2], _STRETCHES, size) for part in (residual, problem.held)
+    )
+    power = xp.median((abs(fft(stretches * window)) ** 2).mean(axis=1), axis=-1)
+    levels = power / xp.maximum((held * window**2).sum(axis=-1).mean(axis=1), 1) + 1e-300
+    levels /= levels.mean(axis=1, keepdims=True)
+    fades = levels[:, :1] > 1 + 7 / (size * problem.weight) ** 0.5
+    return xp.where(fades, levels, 1) if bool(fades.any()) else None
 
 
 def _heights(problem: Problem, fit: Fit) -> Array:

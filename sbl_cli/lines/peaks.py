@@ -67,6 +67,8 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
         pole = xp.where(pole < CLOSEST, 0, pole)
         if problem.times is None:
             pole = xp.where(place == last, problem.length / 2, pole)
+    if decay is not None:
+        pole = pole + 1j * decay[row, place]
     share = xp.where(problem.pinned(pole), 0.5, 1.0) * problem.snapshots
     beside = crowding[row, place] > 0
     span = searched(problem.span[row], fit.poles.shape[1], beside | problem.pinned(pole))
@@ -74,11 +76,9 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
         significance_of_adding(problem, noise, row, pole, p * share, span) for p in (height, hidden[row, place])
     )
     hope += BENEFIT * (beside & noise.coloured[row])
-    if decay is not None:
-        pole = pole + 1j * decay[row, place]
     hope = xp.where(height * share > least_loss(problem, fit)[row], hope, -1)
     highest = xp.zeros(len(problem))
-    contrast = height / noise.at(row, pole.real)[0]
+    contrast = height / noise.at(row, pole)[0]
     xp.maximum.at(highest, row, xp.where(hope > 0, contrast, 0))
     prominent = xp.flatnonzero((hope > 0) & (contrast >= highest[row] * (_SIDELOBE if problem.regular else 1)))
     found = Peaks(row, pole, sure, hope, beside).take(prominent)
@@ -101,7 +101,7 @@ def _summits(found: Peaks, contrast: Array) -> Peaks:
 def significance_of_adding(problem: Problem, noise: Noise, row: Array, pole: Array, gain: Array, span: Array) -> Array:
     """The margin of a line that would take `gain` out of the residual from which `noise` was measured."""
     xp = problem.xp
-    level, dof = noise.at(row, pole.real)
+    level, dof = noise.at(row, pole)
     if problem.known_noise is None:
         left = xp.maximum(dof - problem.line_dof, 0.5)
         lowered = xp.maximum(level * dof - gain, 1e-6 * level) / left

@@ -59,7 +59,7 @@ class Trials:
             new = xp.where(moves, new - inward, new)
             if problem.real:
                 new = abs(new) if problem.times is not None else problem.length / 2 - abs(problem.length / 2 - abs(new))
-        level, dof = self.noise.at(row, new.real)
+        level, dof = self.noise.at(row, new)
         needed = 0.6 * level * dof * -xp.expm1(-(4 + problem.snapshots) / dof)
         poles, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), needed)
         lines = self.fit.poles.shape[1]
@@ -88,7 +88,7 @@ class Trials:
         separation = (2 * xp.pi * distance / (slack + next_of(slack) + 1e-150)) ** 2 / 4
         losses = fit.losses[rows]
         guess = xp.minimum(xp.minimum(losses, next_of(losses)), separation)
-        level, dof = self.noise.at(rows[:, None], fit.poles[rows].real)
+        level, dof = self.noise.at(rows[:, None], fit.poles[rows])
         span = searched(problem.span[rows, None], lines - 1, close[rows])
         pinned = problem.pinned(fit.poles[rows])
         unsure = (margin(problem, guess / 2.5, level, dof, span) < 0) | pinned | next_of(pinned) | (gaps[rows] < 0.2)
@@ -124,7 +124,7 @@ class Trials:
         members = self._around(row, new, gone)
         stays = ~(members[:, :, None] == gone[:, None, :]).any(axis=2)
         old = self.fit.poles[row[:, None], members][stays].reshape(len(row), members.shape[1] - gone.shape[1])
-        level, dof = self.noise.at(row, new.real)
+        level, dof = self.noise.at(row, new)
         allowed = level * dof * xp.expm1(xp.minimum((25 + 2 * problem.snapshots) / dof, 30))
         poles, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), -allowed)
         span = searched(problem.span[row], max(self.fit.poles.shape[1] - 1, 1), near)

@@ -81,8 +81,10 @@ class Waves:
         time = self.time - (weight * self.time).sum(axis=1, keepdims=True)
         slope = (weight * time * xp.log(modulus)).sum(axis=1) / xp.maximum((weight * time**2).sum(axis=1), 1e-4)
         shape = xp.exp(xp.clip(slope, -100, 100)[:, None] * time)
-        shape *= ((shape * modulus).sum(axis=1) / (shape**2).sum(axis=1))[:, None]
-        return -slope, ((modulus - shape) ** 2).mean(axis=1)
+        # Snapshot by snapshot, since the beats of separate lines average out over them.
+        shape, each = shape[:, None], abs(self.values)
+        shape = shape * (shape * each).sum(axis=2, keepdims=True) / (shape**2).sum(axis=2, keepdims=True)
+        return -slope, ((each - shape) ** 2).mean(axis=(1, 2))
 
     @cached_property
     def decays(self) -> Array:
@@ -93,5 +95,5 @@ class Waves:
     @cached_property
     def swells(self) -> Array:
         """Whether only the modulus changes, and the phase keeps to the mean frequency."""
-        turning = self.wobble - self.modulus.var(axis=1)
+        turning = self.wobble - abs(self.values).var(axis=2).mean(axis=1)
         return turning < self.xp.minimum(self.size * self.noise, 0.05 * self.wobble) + 0.002 * self.wobble

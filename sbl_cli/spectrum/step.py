@@ -10,6 +10,7 @@ import numpy as np
 
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
+from sbl_cli.devices.segments import row_products
 
 CPU_POINTS, GPU_POINTS = 1 << 17, 1 << 26
 """Numbers per work array in one run of the loop: what a CPU's cache holds, and what keeps a GPU busy."""
@@ -110,4 +111,4 @@ def inner(left: Array, right: Array) -> Array:
     if left.dtype != right.dtype:
         left, right = left.real, right.real
     left, right = (xp.ascontiguousarray(side).view(xp.float64) for side in (left, right))
-    return (left[..., None, :] @ right[..., None])[..., 0, 0]
+    return row_products(left, right)

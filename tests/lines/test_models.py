@@ -81,3 +81,17 @@ def test_a_long_gap_and_a_trend_do_not_leak():
     lines = estimate(signal).lines
     assert lines["frequency"] * 2000 == pytest.approx([0, 40.3, 80.6], abs=0.03)
     assert lines["amplitude"] == pytest.approx([330, 3, 0.7], rel=0.05)
+
+
+def test_noise_that_a_window_made_fade_is_not_a_crowd_of_modes():
+    signal = tones(2048, [200.3, 400.6], decay=3) + 0.2 * noise(np.random.default_rng(9), (2048,))
+    lines = estimate(signal * np.exp(-4 * np.arange(2048) / 2048), damped=True).lines
+    assert lines["frequency"] * 2048 == pytest.approx([200.3, 400.6], abs=0.05)
+    assert lines["decay"] * 2048 == pytest.approx([7, 7], rel=0.05)
+
+
+def test_many_snapshots_resolve_more_lines_than_one_could():
+    rng = np.random.default_rng(10)
+    bins = spaced(rng, 16, 10, 0.8)
+    signals = tones(16, bins, noise(rng, (200, 10))) + 0.1 * noise(rng, (200, 16))
+    assert estimate(signals, joint=True).lines["frequency"] * 16 == pytest.approx(bins, abs=0.02)
