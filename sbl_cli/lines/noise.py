@@ -95,9 +95,13 @@ def measure(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram) 
     found = replace(found, profile=_profile(problem, residual))
     if found.layout is None:
         return found
-    median = xp.median(spectrum.power / found.floor[:, found.layout.cell_at(spectrum.bins)], axis=1)
-    scale = median / (1 - 1 / (9 * problem.snapshots)) ** 3  # the median of a mean of unit exponentials
-    return replace(found, floor=found.floor * xp.where(found.coloured, scale, 1)[:, None])
+    weights = problem.held.mean(axis=1) * late**2
+    if found.profile is not None:
+        weights = weights * found.profile[:, problem.piece(_STRETCHES)]
+    floor = found.floor * (problem.count / xp.maximum(weights.sum(axis=1), 1))[:, None]
+    # The taper also hides what leaks from the record's ends, which a line would meet.
+    floor = xp.maximum(floor, xp.median(spectrum.power, axis=1)[:, None] / 2)
+    return replace(found, floor=xp.where(found.coloured[:, None], floor, found.floor))
 
 
 def colour(

@@ -70,7 +70,7 @@ def _towering(lines: Table, chains: Waves) -> Array:
     xp, label = chains.xp, chains.label
     excess = lines.amplitude**2 / (chains.modulus.max(axis=1) ** 2)[label]
     long = (chains.size > 2)[label]
-    limit = xp.where(long, 1.2, xp.where(chains.swells[label], 0.7, 3.0))
+    limit = xp.where(long, 1.8, xp.where(chains.swells[label], 0.7, 3.0))
     return lines.unresolved & (excess > limit) | long & (excess > 3)
 
 
@@ -95,7 +95,7 @@ def _one_tone(lines: Table, chains: Waves, cancels: Array) -> Array:
     swells = chains.swells & ((size > 3) | (size == 3) & (unresolved > 1))
     shivers = (size > 2) & (unresolved > 0) & (wobble < xp.where(unresolved > 1, 0.03, 0.002) * chains.power)
     tone = drifts | swells | shivers | (cancelling > 0) & (misfit < 0.03 * chains.power)
-    return xp.where(chains.trend, (cancelling > 0) & (size < 3), tone | (3 * cancelling >= size))
+    return xp.where(chains.trend, (cancelling > 0) & (size < 3), tone | (cancelling >= xp.maximum(3, size / 3)))
 
 
 def _skirts(lines: Table, gaps: Array, impure: Array) -> Array:

@@ -13,7 +13,7 @@ from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.problem import Problem, last_of, next_of
 from sbl_cli.lines.quantum import least_loss
-from sbl_cli.lines.significance import NEAR, margin, searched
+from sbl_cli.lines.significance import margin, nearness, searched
 from sbl_cli.lines.sums import periodogram
 from sbl_cli.lines.trials import Outcome, Trials
 
@@ -144,7 +144,7 @@ def _insignificant(problem: Problem, fit: Fit, noise: Noise) -> Array:
     after = problem.gaps(fit.poles)
     before = last_of(after)
     pinned = problem.pinned(fit.poles)
-    near = (xp.minimum(after, before) < NEAR) | pinned
+    near = nearness(problem, fit)
     reach = 1.5 + (2 * abs(fit.poles.imag) if problem.damped else 0)
     standing = xp.where(pinned, xp.inf, losses)
     yields = ((after > reach) | (standing <= next_of(standing))) & ((before > reach) | (standing < last_of(standing)))

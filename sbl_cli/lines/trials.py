@@ -13,7 +13,7 @@ from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.normal import Windows, diagonal, poles_from
 from sbl_cli.lines.peaks import BENEFIT, Peaks, significance_of_adding
 from sbl_cli.lines.problem import CLOSEST, Problem, last_of, next_of
-from sbl_cli.lines.significance import NEAR, margin, searched
+from sbl_cli.lines.significance import kinship, margin, nearness, searched
 from sbl_cli.lines.sums import Atoms, Periodogram
 
 _WINDOW = 6
@@ -61,14 +61,13 @@ class Trials:
                 new = abs(new) if problem.times is not None else problem.length / 2 - abs(problem.length / 2 - abs(new))
         level, dof = self.noise.at(row, new)
         needed = 0.6 * level * dof * -xp.expm1(-(4 + problem.snapshots) / dof)
-        poles, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), needed)
+        poles, near, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), needed)
         lines = self.fit.poles.shape[1]
-        closest = (abs(problem.wrap(poles[:, :, None] - poles[:, None, :])) + 1e9 * xp.eye(poles.shape[1])).min(axis=2)
         newcomer = xp.argmax(abs(problem.wrap(poles[:, :, None] - old[:, None, :])).min(axis=2), axis=1) if lines else 0
-        near = (closest[xp.arange(len(row)), newcomer] < NEAR) | problem.pinned(new)
+        near = near[xp.arange(len(row)), newcomer]
         span = searched(problem.span[row], lines, near)
         margins = significance_of_adding(problem, self.noise, row, new, gain, span)
-        return _successes(row, members, poles, margins + BENEFIT * (near & self.noise.coloured[row]))
+        return _successes(row, members, poles, margins + BENEFIT * ((near > 0) & self.noise.coloured[row]))
 
     def merges(self) -> Outcome | None:
         """Try one line in place of two neighbours, where the fit is unsure of the weaker or of their separation."""
@@ -89,7 +88,8 @@ class Trials:
         losses = fit.losses[rows]
         guess = xp.minimum(xp.minimum(losses, next_of(losses)), separation)
         level, dof = self.noise.at(rows[:, None], fit.poles[rows])
-        span = searched(problem.span[rows, None], lines - 1, close[rows])
+        near = kinship(problem, fit)
+        span = searched(problem.span[rows, None], lines - 1, near[rows])
         pinned = problem.pinned(fit.poles[rows])
         unsure = (margin(problem, guess / 2.5, level, dof, span) < 0) | pinned | next_of(pinned) | (gaps[rows] < 0.2)
         which, left = xp.nonzero(close[rows] & unsure)
@@ -102,7 +102,12 @@ class Trials:
         merged = one + share * problem.wrap(other - one)
         # The free line takes the place of an offset. If it is one, `pinnings` will find that next.
         merged = xp.where(problem.pinned(one), other, xp.where(problem.pinned(other), one, merged))
-        return self._replace(row, xp.stack([left, right], axis=1), merged, gaps[row, left] < NEAR)
+        return self._replace(
+            row,
+            xp.stack([left, right], axis=1),
+            merged,
+            xp.maximum(near[row, left], problem.pinned(one) | problem.pinned(other)),
+        )
 
     def pinnings(self) -> Outcome | None:
         """Try an offset in place of a lone line within a bin of 0, and likewise at half the sample rate."""
@@ -116,7 +121,7 @@ class Trials:
             return None
         line = end * (poles.shape[1] - 1)
         pole = poles[row, line]
-        return self._replace(row, line[:, None], pole - pole.real + xp.where(end == 0, 0, top), xp.ones(len(row), bool))
+        return self._replace(row, line[:, None], pole - pole.real + xp.where(end == 0, 0, top), xp.ones(len(row)))
 
     def _replace(self, row: Array, gone: Array, new: Array, near: Array) -> Outcome:
         """Put one line in place of the (T, G) lines `gone`, unless what is lost is significant."""
@@ -126,7 +131,7 @@ class Trials:
         old = self.fit.poles[row[:, None], members][stays].reshape(len(row), members.shape[1] - gone.shape[1])
         level, dof = self.noise.at(row, new)
         allowed = level * dof * xp.expm1(xp.minimum((25 + 2 * problem.snapshots) / dof, 30))
-        poles, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), -allowed)
+        poles, _, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), -allowed)
         span = searched(problem.span[row], max(self.fit.poles.shape[1] - 1, 1), near)
         return _successes(row, members, poles, -margin(problem, -gain, level, dof, span))
 
@@ -142,12 +147,15 @@ class Trials:
             distance[xp.arange(len(row))[:, None], required] = -1
         return xp.argsort(distance, axis=1, kind="stable")[:, :_WINDOW]
 
-    def _run(self, row: Array, members: Array, start: Array, needed: Array) -> tuple[Array, Array]:
-        """Fit `start` to the residual plus the members: the poles, and the fall in rss, if it may reach `needed`."""
+    def _run(self, row: Array, members: Array, start: Array, needed: Array) -> tuple[Array, ...]:
+        """Fit `start` to the residual plus the members: the poles, their nearness, and the fall in rss.
+
+        A trial is given up once that fall is seen not to reach `needed`.
+        """
         xp = self.problem.xp
         start = xp.take_along_axis(start, xp.argsort(self.problem.wrap(start).real, axis=1), axis=1)
         step = max(_MOST_SAMPLES // self.residual[0].size, 1)
-        poles, gains = [], []
+        results = []
         for first in range(0, len(row), step):
             part = slice(first, first + step)
             rows, local = row[part], self.problem.take(row[part])
@@ -158,9 +166,8 @@ class Trials:
             before = self.fit.rss[rows]
             spaced = _spaced(local, local.wrap(start[part]))
             fit = refine(local, spaced, self.lowest[rows], tol=0.05, goal=before - needed[part])
-            poles.append(fit.poles)
-            gains.append(before - fit.rss)
-        return xp.concatenate(poles), xp.concatenate(gains)
+            results.append((fit.poles, nearness(local, fit), before - fit.rss))
+        return tuple(xp.concatenate(parts) for parts in zip(*results, strict=True))
 
 
 def _spaced(problem: Problem, poles: Array) -> Array:
