@@ -57,12 +57,12 @@ class Noise:
     def at_lines(self, poles: Array) -> tuple[Array, Array]:
         return self.at(namespace(poles).arange(len(poles))[:, None], poles)
 
-    def for_selection(self) -> Noise:
+    def for_selection(self, problem: Problem) -> Noise:
         """With no more than the white level near zero frequency."""
         if self.layout is None:
             return self
         xp = namespace(self.floor)
-        lower = xp.asarray(abs(self.layout.centres) <= TREND) & (self.floor > self.variance[:, None])
+        lower = xp.asarray(abs(self.layout.centres) <= trend_reach(problem)) & (self.floor > self.variance[:, None])
         floor = xp.where(lower, self.variance[:, None], self.floor)
         return replace(self, floor=floor, floor_dof=xp.where(lower, self.dof[:, None], self.floor_dof))
 
@@ -71,11 +71,16 @@ class Noise:
         return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})
 
 
+def trend_reach(problem: Problem) -> float:
+    """`TREND`, or more for decaying lines: no spectrum proposes them, and the narrow cells there would hide them."""
+    return 4 * TREND if problem.damped else TREND
+
+
 def white(problem: Problem, rss: Array, lines: Array | int) -> Noise:
     xp = problem.xp
     coloured = xp.zeros(len(problem), bool)
     if problem.known_noise is not None:
-        return Noise(problem.known_noise, xp.full(len(problem), KNOWN), coloured)
+        return Noise(xp.maximum(problem.known_noise, problem.least_noise), xp.full(len(problem), KNOWN), coloured)
     dof = problem.dof(lines)
     return Noise(xp.maximum(rss / dof, problem.least_noise), dof, coloured)
 

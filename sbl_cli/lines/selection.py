@@ -50,7 +50,7 @@ def select(problem: Problem, lines: LineSet) -> Iterator[Settled]:
                 lowest[rows] = xp.where(noise.coloured, noise.at_lines(group.wrap(fit.poles))[0].min(axis=1), xp.inf)
             # Lines can go in and out for ever on a floor that moves with them; then only removals are allowed.
             may_grow = (stalled[rows] < _PATIENCE) & (poles.shape[1] < group.most_lines)
-            moves = _Moves(Trials(group, fit, residual, spectrum, noise.for_selection(), lowest[rows]))
+            moves = _Moves(Trials(group, fit, residual, spectrum, noise.for_selection(group), lowest[rows]))
             if round_ < _MOST_ROUNDS:
                 moves.shrink(hasty=not round_)
                 moves.grow(may_grow)
