@@ -5,8 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from math import pi
 
+from sbl_cli.devices import Array
 from sbl_cli.devices.segments import scatter_sums
-from sbl_cli.lines.problem import Problem, mean_envelope
+from sbl_cli.lines.fit import refine
+from sbl_cli.lines.lineset import LineSet
+from sbl_cli.lines.problem import Problem, last_of, mean_envelope
 from sbl_cli.lines.search import Lines, search
 
 _SURE, _STRONG = 4.0, 0.03
@@ -23,8 +26,7 @@ def retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
     power = lines.table.amplitude**2 * (lines.table.pole.real != 0)
     lines.table.decaying &= power > _STRONG * scatter_sums(power, lines.table.row, len(problem))[lines.table.row]
     lines.decaying[lines.table.row[lines.table.decaying & lines.table.impure]] = True
-    paired = xp.zeros(len(problem), bool)
-    paired[lines.table.row[lines.table.decaying]] = True
+    paired = _beaten_pairs(problem, lines)
     few = scatter_sums(xp.ones(len(power)), lines.table.row, len(problem)) <= _MOST_RETRIED
     rows = xp.flatnonzero((lines.decaying | paired) & few)
     if not len(rows):
@@ -51,3 +53,19 @@ def retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
         getattr(lines, name)[rows[better]] = getattr(again, name)[better]
     lines.decaying[rows] = better
     lines.decaying[lines.table.row[lines.table.decaying & lines.table.impure]] = True
+
+
+def _beaten_pairs(problem: Problem, lines: Lines) -> Array:
+    """(B,) where a close pair fades, and one decaying line in its place fits better. Most such pairs are real."""
+    xp, table = problem.xp, lines.table
+    doubted = xp.zeros(len(problem), bool)
+    doubted[table.row[table.decaying & ~table.impure]] = True
+    if not bool(doubted.any()):
+        return doubted
+    second = table.decaying & ~table.impure & last_of(table.decaying) & (table.row == last_of(table.row))
+    table = table.take(doubted[table.row] & ~second)
+    problem = replace(problem, damped=True)
+    for rows, poles in LineSet.of(problem, table.row, table.pole + 0.2j * table.decaying).groups(doubted.copy()):
+        goal = lines.rss[rows] - lines.noise[rows]
+        doubted[rows] = refine(problem.take(rows), poles, lines.noise[rows], tol=0.1, goal=goal).rss < goal
+    return doubted

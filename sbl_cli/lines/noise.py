@@ -58,22 +58,23 @@ class Noise:
         return self.at(namespace(poles).arange(len(poles))[:, None], poles)
 
     def for_selection(self, problem: Problem) -> Noise:
-        """With no more than the white level near zero frequency."""
+        """With no more than the white level near zero frequency.
+
+        No spectrum proposes decaying lines, so the narrow cells a little further out would hide them too. There, one
+        that holds a fifth of the residual gets its chance.
+        """
         if self.layout is None:
             return self
         xp = namespace(self.floor)
-        lower = xp.asarray(abs(self.layout.centres) <= trend_reach(problem)) & (self.floor > self.variance[:, None])
-        floor = xp.where(lower, self.variance[:, None], self.floor)
-        return replace(self, floor=floor, floor_dof=xp.where(lower, self.dof[:, None], self.floor_dof))
+        distance, variance = xp.asarray(abs(self.layout.centres)), self.variance[:, None]
+        beyond = xp.where((distance <= 4 * TREND) & problem.damped, variance * self.dof[:, None] / 80, xp.inf)
+        most = xp.where(distance <= TREND, variance, beyond)
+        dof = xp.where(most < self.floor, self.dof[:, None], self.floor_dof)
+        return replace(self, floor=xp.minimum(self.floor, most), floor_dof=dof)
 
     def take(self, rows: Array) -> Noise:
         per_row = ("variance", "dof", "coloured", "floor", "floor_dof", "profile")
         return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})
-
-
-def trend_reach(problem: Problem) -> float:
-    """`TREND`, or more for decaying lines: no spectrum proposes them, and the narrow cells there would hide them."""
-    return 4 * TREND if problem.damped else TREND
 
 
 def white(problem: Problem, rss: Array, lines: Array | int) -> Noise:

@@ -9,7 +9,7 @@ from typing import Any
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums
 from sbl_cli.lines.fit import closest
-from sbl_cli.lines.noise import trend_reach
+from sbl_cli.lines.noise import TREND
 from sbl_cli.lines.problem import CLOSEST, last_of, mean_envelope, next_of
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.significance import margin
@@ -102,7 +102,7 @@ def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
 def without_trend_noise(settled: Settled, table: Table) -> tuple[Table, Array]:
     """The table less the lines near zero that only keep coloured noise from leaking, and their (B,) power."""
     problem, xp, bins = settled.problem, settled.problem.xp, table.pole.real
-    doubtful = (abs(bins) < trend_reach(problem) + 2) & (settled.noise.coloured[table.row] | table.impure)
+    doubtful = (abs(bins) < 2 * TREND) & (settled.noise.coloured[table.row] | table.impure)
     if not bool(doubtful.any()):
         return table, xp.zeros(len(problem))
     dof = settled.noise.at(table.row, bins)[1]
