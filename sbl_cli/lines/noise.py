@@ -61,13 +61,13 @@ class Noise:
         """With no more than the white level near zero frequency.
 
         No spectrum proposes decaying lines, so the narrow cells a little further out would hide them too. There, one
-        that holds a fifth of the residual gets its chance.
+        that holds half of the residual gets its chance.
         """
         if self.layout is None:
             return self
         xp = namespace(self.floor)
         distance, variance = xp.asarray(abs(self.layout.centres)), self.variance[:, None]
-        beyond = xp.where((distance <= 4 * TREND) & problem.damped, variance * self.dof[:, None] / 80, xp.inf)
+        beyond = xp.where((distance <= 4 * TREND) & problem.damped, variance * self.dof[:, None] / 25, xp.inf)
         most = xp.where(distance <= TREND, variance, beyond)
         dof = xp.where(most < self.floor, self.dof[:, None], self.floor_dof)
         return replace(self, floor=xp.minimum(self.floor, most), floor_dof=dof)

@@ -165,3 +165,9 @@ def test_a_line_under_the_leakage_of_steep_noise_is_found(real):
     assert lines["frequency"][high] * 4096 == pytest.approx([1200.3] * 10, abs=0.15)
     assert np.all(abs(lines["amplitude"][high] - 0.3) < 4 * lines["amplitude_std"][high])
     assert np.all(abs(lines["phase"][high] - 0.7) < 4 * lines["phase_std"][high])
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_red_noise_is_not_taken_for_decaying_lines(real):
+    result = estimate(coloured(np.random.default_rng(13), 100, 512, COLOURS["red"], real), damped=True, spectrum=False)
+    assert np.mean(counts(result) > 0) <= 0.08
