@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import log
+from math import log, pi
 
-from sbl_cli.devices import Array
+from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.cells import CELL, Cells, totals
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.smoothing import smooth
@@ -98,6 +98,24 @@ def fit_floor(problem: Problem, layout: Cells, power: Array, bins: Array, height
     return Floor(
         level, xp.maximum(0.8 / variance, _FEWEST_DOF), gain - log(size) * (_COLOUR_COST + _PARAMETER_COST * parameters)
     )
+
+
+def under_line(layout: Cells, floor: Array, rows: Array, poles: Array) -> Array:
+    """The mean of the (B, C) floor under each decaying line's Lorentzian, whose skirts may reach far louder noise.
+
+    A Lorentzian is a mixture of boxes, of which a share (2/π)·(atan t − t/(1 + t²)) is under t times its width.
+    """
+    xp, size = namespace(floor), len(layout.of_bin)
+    running = xp.zeros((len(floor), size + 1))
+    running[:, 1:] = xp.cumsum(floor[:, xp.asarray(layout.of_bin)], axis=1)
+    reach, centre = 2 ** xp.arange(size.bit_length() + 1) - 1, layout.bin_at(poles.real)[..., None]
+    low, high = xp.maximum(centre - reach, 0), xp.minimum(centre + reach + 1, size)
+    boxes = (running[rows[..., None], high] - running[rows[..., None], low]) / (high - low)
+    # The record's ends give even a steady line the skirts of one that is 1/2π bins wide.
+    rate = abs(poles.imag)[..., None] + 1e-9
+    t = 2**0.5 * (reach[:-1] + 0.5) * xp.tanh(2 * pi * rate) / rate
+    narrower = (2 / pi) * (xp.arctan(t) - t / (1 + t * t))
+    return boxes[..., -1] + (narrower * (boxes[..., :-1] - boxes[..., 1:])).sum(axis=-1)
 
 
 def _independence(problem: Problem) -> Array:

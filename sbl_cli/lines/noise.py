@@ -9,7 +9,7 @@ from math import pi
 from sbl_cli.devices import Array, fft, namespace
 from sbl_cli.lines.cells import Cells, cells_of, means
 from sbl_cli.lines.fit import Fit
-from sbl_cli.lines.floor import fit_floor, may_be_coloured
+from sbl_cli.lines.floor import fit_floor, may_be_coloured, under_line
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.sums import Atoms, Periodogram, periodogram
 
@@ -48,9 +48,13 @@ class Noise:
         else:
             cell = self.layout.cell_at(poles.real)
             level, dof = self.floor[rows, cell], self.floor_dof[rows, cell]
-        if self.profile is None or poles.dtype.kind != "c":
+        if poles.dtype.kind != "c":
             return level, dof
         xp = namespace(poles)
+        if self.layout is not None:
+            level = xp.maximum(level, under_line(self.layout, self.floor, rows, poles))
+        if self.profile is None:
+            return level, dof
         weights = xp.exp(-4 * pi * poles.imag[..., None] * xp.arange(_STRETCHES) / _STRETCHES)
         return level * (self.profile[rows] * weights).sum(axis=-1) / weights.sum(axis=-1), dof
 
@@ -97,8 +101,10 @@ def measure(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram) 
         return colour(problem, noise, spectrum, bins, lambda rows: _heights(problem.take(rows), fit.take(rows)))
     # A decaying line that is not yet fitted is a hump too, but it is gone from the end of the record.
     late = xp.sin(pi * xp.maximum(problem.u - 0.25, 0) / 0.75) ** 2
-    found = colour(problem, noise, periodogram(problem, residual * late), share=0.38)
-    found = replace(found, profile=_profile(problem, residual))
+    tapered, typical = periodogram(problem, residual * late), xp.median(spectrum.power, axis=1)[:, None]
+    # With no noise under them, the skirts of a slow mode would pass for a power law, and the mode for its top.
+    found = colour(problem, noise, replace(tapered, power=tapered.power + 0.01 * typical), share=0.38)
+    found = replace(found, profile=_profile(problem, residual, noise.variance))
     if found.layout is None:
         return found
     weights = problem.held.mean(axis=1) * late**2
@@ -106,7 +112,7 @@ def measure(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram) 
         weights = weights * found.profile[:, problem.piece(_STRETCHES)]
     floor = found.floor * (problem.count / xp.maximum(weights.sum(axis=1), 1))[:, None]
     # The taper also hides what leaks from the record's ends, which a line would meet.
-    floor = xp.maximum(floor, xp.median(spectrum.power, axis=1)[:, None] / 2)
+    floor = xp.maximum(floor, typical / 2)
     return replace(found, floor=xp.where(found.coloured[:, None], floor, found.floor))
 
 
@@ -145,10 +151,11 @@ def colour(
     return Noise(noise.variance, noise.dof, coloured, layout, floor, dof)
 
 
-def _profile(problem: Problem, residual: Array) -> Array | None:
+def _profile(problem: Problem, residual: Array, variance: Array) -> Array | None:
     """How the noise fades along the record, as it does once a decay has been multiplied by a window.
 
-    A median over frequency leaves out the lines that are not yet fitted.
+    A median over frequency leaves out the lines that are not yet fitted. What it finds far under the residual's
+    `variance` may be only their leakage, which fades as they do.
     """
     xp, size = problem.xp, problem.length // _STRETCHES
     if size < 32 or problem.times is not None:
@@ -159,6 +166,7 @@ def _profile(problem: Problem, residual: Array) -> Array | None:
     )
     power = xp.median((abs(fft(stretches * window)) ** 2).mean(axis=1), axis=-1)
     levels = power / xp.maximum((held * window**2).sum(axis=-1).mean(axis=1), 1) + 1e-300
+    levels += 1e-3 * variance[:, None]
     levels /= levels.mean(axis=1, keepdims=True)
     fades = levels[:, :1] > 1 + 7 / (size * problem.weight) ** 0.5
     return xp.where(fades, levels, 1) if bool(fades.any()) else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import pi, sqrt
 
 from sbl_cli.devices import Array, namespace
@@ -82,7 +82,21 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     xp.maximum.at(highest, row, xp.where(hope > 0, contrast, 0))
     prominent = xp.flatnonzero((hope > 0) & (contrast >= highest[row] * (_SIDELOBE if problem.regular else 1)))
     found = Peaks(row, pole, sure, hope, beside).take(prominent)
-    return _summits(found, contrast[prominent]) if problem.damped else found
+    if not problem.damped:
+        return found
+    found = _summits(found, contrast[prominent])
+    return _free_and_pinned(found) if problem.real else found
+
+
+def _free_and_pinned(found: Peaks) -> Peaks:
+    """A peak that covers zero frequency may be a mode of low Q or a decay that does not swing, so both are tried."""
+    xp = namespace(found.pole)
+    low = found.pole.real < 1.5 + 1.5 * found.pole.imag
+    which = xp.sort(xp.concatenate([xp.arange(len(low)), xp.flatnonzero(low)]))
+    both, low = found.take(which), low[which]
+    second = low & (which == xp.concatenate([which[:1] - 1, which[:-1]]))
+    bins = xp.where(second, 0, xp.maximum(both.pole.real, 0.3 * both.pole.imag * low))
+    return replace(both, pole=bins + 1j * both.pole.imag, beside=both.beside | low)
 
 
 def _summits(found: Peaks, contrast: Array) -> Peaks:

@@ -13,6 +13,7 @@ from sbl_cli.lines.noise import TREND
 from sbl_cli.lines.problem import CLOSEST, last_of, mean_envelope, next_of
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.significance import margin
+from sbl_cli.lines.sums import Atoms, energy
 from sbl_cli.lines.uncertainty import spread
 
 
@@ -105,8 +106,12 @@ def without_trend_noise(settled: Settled, table: Table) -> tuple[Table, Array]:
     doubtful = (abs(bins) < 2 * TREND) & (settled.noise.coloured[table.row] | table.impure)
     if not bool(doubtful.any()):
         return table, xp.zeros(len(problem))
-    dof = settled.noise.at(table.row, bins)[1]
+    level, dof = settled.noise.at(table.row, bins)
     gain = table.snr * problem.snapshots * xp.where(problem.pinned(bins), problem.weight, 1)
+    if problem.damped:  # lines that cancel each other, or their mirror images, explain less than their size says
+        fit = settled.fit
+        slow = fit.amplitudes * (abs(problem.wrap(fit.poles).real) < 2 * TREND)[:, None]
+        gain = xp.minimum(gain, energy(problem, Atoms(problem, fit.poles).synthesise(slow))[table.row] / level)
     # The floor here is extrapolated, and may be too low by more than its degrees of freedom allow for.
     needed = xp.where(abs(bins) < 0.5, 0, 3)
     noise = doubtful & (margin(problem, gain, 1.0, dof, problem.span[table.row]) < needed)

@@ -102,6 +102,8 @@ class Trials:
         merged = one + share * problem.wrap(other - one)
         # The free line takes the place of an offset. If it is one, `pinnings` will find that next.
         merged = xp.where(problem.pinned(one), other, xp.where(problem.pinned(other), one, merged))
+        if problem.damped and problem.real:  # a decay at zero and its neighbour may be one mode of low Q
+            merged = xp.where(one.real == 0, 0.2 + abs(one.imag) * 0.5 + 1j * one.imag, merged)
         return self._replace(
             row,
             xp.stack([left, right], axis=1),
@@ -110,13 +112,14 @@ class Trials:
         )
 
     def pinnings(self) -> Outcome | None:
-        """Try an offset in place of a lone line within a bin of 0, and likewise at half the sample rate."""
+        """Try an offset in place of a line within a bin, or its own width, of 0; likewise at half the sample rate."""
         problem, poles, xp = self.problem, self.fit.poles, self.problem.xp
         if not problem.real or not poles.shape[1]:
             return None
         top = problem.length / 2 if problem.times is None else xp.inf
         distance = xp.stack([poles[:, 0].real, top - poles[:, -1].real], axis=1)
-        row, end = xp.nonzero((distance > 0) & (distance < 1))
+        widths = xp.stack([poles[:, 0].imag, poles[:, -1].imag], axis=1)
+        row, end = xp.nonzero((distance > 0) & (distance < xp.maximum(widths, 1)))
         if not len(row):
             return None
         line = end * (poles.shape[1] - 1)

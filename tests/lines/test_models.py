@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sbl_cli import estimate
-from tests.lines.scenes import noise, spaced, tones
+from tests.lines.scenes import noise, share_right, spaced, tones
 
 
 def test_two_coherent_sources_are_two_lines():
@@ -95,3 +95,30 @@ def test_many_snapshots_resolve_more_lines_than_one_could():
     bins = spaced(rng, 16, 10, 0.8)
     signals = tones(16, bins, noise(rng, (200, 10))) + 0.1 * noise(rng, (200, 16))
     assert estimate(signals, joint=True).lines["frequency"] * 16 == pytest.approx(bins, abs=0.02)
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_noiseless_modes_of_an_oversampled_simulation_are_found(real):
+    rng = np.random.default_rng(11)
+    bins = np.sort(rng.uniform(0, 20, (30, 3)), axis=1) + np.array([1, 3, 5])
+    amplitudes, decays = rng.uniform(0.1, 1, bins.shape), rng.uniform(0.2, 12, (30, 3, 1))
+    signals = tones(512, bins, amplitudes, rng.uniform(0, 7, bins.shape), real, decays)
+    assert share_right(estimate(signals, damped=True, spectrum=False), bins, 512, 1e-6) > 0.95
+
+
+def test_a_real_mode_of_low_q_is_one_row():
+    rng = np.random.default_rng(12)
+    decays = rng.uniform(2, 25, (60, 1))
+    bins = decays / np.pi * rng.uniform(0.25, 1, decays.shape)
+    signals = tones(256, bins, 1, rng.uniform(0, 7, bins.shape), True, decays[..., None])
+    assert share_right(estimate(signals, damped=True, spectrum=False), bins, 256, 1e-6) > 0.95
+
+
+@pytest.mark.parametrize("deviation", [0, 1e-4])
+def test_two_decays_that_do_not_swing_are_two_rows_at_zero(deviation):
+    signal = tones(512, 0, np.array([1, 0.7]), real=True, decay=np.array([[10], [2]]))
+    lines = estimate(signal + deviation * noise(np.random.default_rng(13), (512,), True), damped=True).lines
+    order = np.argsort(lines["decay"])
+    assert list(lines["frequency"]) == [0, 0]
+    assert lines["decay"][order] * 512 == pytest.approx([2, 10], rel=1e-3)
+    assert lines["amplitude"][order] == pytest.approx([0.7, 1], rel=1e-3)

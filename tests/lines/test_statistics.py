@@ -170,4 +170,15 @@ def test_a_line_under_the_leakage_of_steep_noise_is_found(real):
 @pytest.mark.parametrize("real", [False, True])
 def test_red_noise_is_not_taken_for_decaying_lines(real):
     result = estimate(coloured(np.random.default_rng(13), 100, 512, COLOURS["red"], real), damped=True, spectrum=False)
-    assert np.mean(counts(result) > 0) <= 0.08
+    assert np.mean(counts(result) > 0) <= 0.05
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_a_broad_mode_is_judged_against_the_noise_under_its_skirts(real):
+    rng = np.random.default_rng(14)
+    bins = rng.uniform(100, 230, (150, 1))
+    signals = tones(512, bins, 20, rng.uniform(0, 7, bins.shape), real, 100) + coloured(rng, 150, 512, [1, -0.95], real)
+    whole, lines = complete(estimate(signals, damped=True, spectrum=False), 1)
+    assert whole.mean() > 0.95
+    assert np.mean(abs(lines["frequency"] - bins[whole] / 512) < 1.96 * lines["frequency_std"]) > 0.9
+    assert np.mean(abs(lines["decay"] - 100 / 512) < 1.96 * lines["decay_std"]) > 0.9
