@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -93,3 +96,16 @@ def test_one_line_needs_no_list():
 def test_a_column_may_be_given_by_number(tones):
     signals = tones(count=3)
     np.testing.assert_array_equal(estimate(signals.T, column=2).samples[0, 0], signals[1])
+
+
+def test_a_loop_of_small_calls_comes_to_load_the_compiled_kernels():
+    script = """
+import sys, numpy, sbl_cli
+signal, loaded = numpy.cos(numpy.arange(64)), []
+for _ in range(150):
+    frequency = sbl_cli.estimate(signal).lines["frequency"]
+    assert numpy.allclose(frequency, [0.5 / numpy.pi])
+    loaded.append("numba" in sys.modules)
+assert not loaded[0] and loaded[-1]
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -44,11 +44,11 @@ class Benchmark:
             row(name, *cost.cells(), f"{cost.seconds / bare.seconds:.2f}")
 
     def loads(self) -> None:
-        self._batches("Standard loads", _LOADS, 2**17)
+        self._batches("Standard loads", _LOADS, 2**19)
 
     def sizes(self) -> None:
         self._batches(
-            "Awkward sizes: primes beside round numbers", [(n, 5) for n in (67, 1000, 1009, 10_000, 10_007)], 2**16
+            "Awkward sizes: primes beside round numbers", [(n, 5) for n in (67, 1000, 1009, 10_000, 10_007)], 2**18
         )
 
     def models(self) -> None:
@@ -92,12 +92,11 @@ class Benchmark:
                 row(f"{name}, {format.upper()}", *call.cells(), *command.cells())
 
     def peers(self) -> None:
-
         heading(
             "Peers, which are told the number of lines", "samples × lines", "method", "per signal", "MB", "right (%)"
         )
         methods = peers.installed() | {"dense textbook EM, 50 steps": peers.dense_em}
-        for samples, lines, count in [(64, 3, 2)] if self._quick else [(64, 3, 20), (256, 10, 4)]:
+        for samples, lines, count in [(64, 3, 2)] if self._quick else [(64, 3, 1), (64, 3, 20), (256, 10, 4)]:
             scene = scenes.spread(count, samples, lines, reach=0.24)
             path = saved(self._folder, scene.signals)
             runs = {"sbl": partial(calls.estimate, path, spectrum=False)}
@@ -111,7 +110,7 @@ class Benchmark:
         names = ["spectrum", "lines", "all"]
         heading("Stages per signal, and the share that their FFTs alone need", "samples × lines", *names)
         for samples, lines in self._few(_LOADS):
-            count = max(1, self._size(2**17) // samples)
+            count = max(1, self._size(2**19) // samples)
             path = saved(self._folder, scenes.spread(count, samples, lines).signals)
             spent = of_call(partial(calls.stages, path), self._folder).answer.values()
             row(f"{samples:,} × {lines}", *(f"{duration(whole / count)} ({fft / whole:.0%})" for whole, fft in spent))
