@@ -13,6 +13,7 @@ import numpy as np
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace, to_host, tuned
 from sbl_cli.devices.gpu import upload
+from sbl_cli.devices.tuning import weighed
 from sbl_cli.errors import UsageError
 from sbl_cli.estimates import Estimates
 from sbl_cli.lines import Lines, find_lines
@@ -20,6 +21,7 @@ from sbl_cli.scaling import FEWEST_PRESENT, Scaled, scaled
 from sbl_cli.settings import Settings
 from sbl_cli.signals import Signals
 from sbl_cli.spectrum import Spectrum, solve
+from sbl_cli.spectrum.models import compiled_worth
 from sbl_cli.timebase import Timebase
 
 
@@ -83,34 +85,35 @@ def _analyse(
     batch = data.batch
     atoms = None if signals.dictionary is None else upload(namespace(batch.samples), signals.dictionary)
     known_noise = data.variance(settings.noise_variance)
-    spectrum = solve(
-        _for_spectrum(batch),
-        tol=settings.tol,
-        max_iter=settings.max_iter,
-        plain=settings.plain,
-        init_gamma=data.variance(settings.init_gamma),
-        init_noise=data.variance(settings.init_noise),
-        known_noise=known_noise,
-        dictionary=atoms,
-        on_iteration=on_iteration,
-    )
-    rows = _Rows(data, len(signals.samples))
-    if atoms is None:
-        frequency, order = timebase.ascending()
-        lines = find_lines(
-            batch,
-            spectrum,
-            false_alarm=settings.false_alarm,
-            damped=settings.damped,
-            span=timebase.span,
-            reference=timebase.reference,
+    with weighed(compiled_worth(batch, dictionary=atoms is not None)):
+        spectrum = solve(
+            _for_spectrum(batch),
+            tol=settings.tol,
+            max_iter=settings.max_iter,
+            plain=settings.plain,
+            init_gamma=data.variance(settings.init_gamma),
+            init_noise=data.variance(settings.init_noise),
             known_noise=known_noise,
-            quantum=data.quantum,
+            dictionary=atoms,
+            on_iteration=on_iteration,
         )
-        found = _sinusoids(lines, rows, timebase, settings.damped, keep_spectrum)
-    else:
-        frequency, order = np.arange(atoms.shape[1], dtype=float), slice(None)
-        found = _atoms(data, atoms, spectrum, settings, rows)
+        rows = _Rows(data, len(signals.samples))
+        if atoms is None:
+            frequency, order = timebase.ascending()
+            lines = find_lines(
+                batch,
+                spectrum,
+                false_alarm=settings.false_alarm,
+                damped=settings.damped,
+                span=timebase.span,
+                reference=timebase.reference,
+                known_noise=known_noise,
+                quantum=data.quantum,
+            )
+            found = _sinusoids(lines, rows, timebase, settings.damped, keep_spectrum)
+        else:
+            frequency, order = np.arange(atoms.shape[1], dtype=float), slice(None)
+            found = _atoms(data, atoms, spectrum, settings, rows)
     if not settings.joint:
         del found["snapshot_amplitudes"]
     keeps_variance = keep_spectrum and spectrum.variance is not None

@@ -45,10 +45,10 @@ def fourier_steps(batch: Batch, tol: float) -> Iterator[tuple[EStep, Array]]:
 def compiled_worth(batch: Batch, *, dictionary: bool) -> float:
     """What the compiled kernels save per sample, relative to short even signals, as measured on whole commands."""
     _, snapshots, n = batch.samples.shape
-    if dictionary or batch.times is not None or EXACT_UP_TO < n < 1 << 16:
-        worth = 0.35  # no recursion, and a grid that stays in cache
+    if dictionary or batch.times is not None or n > EXACT_UP_TO:
+        worth = 0.35  # no recursion
     else:
-        worth = 1.7 if 128 < n <= EXACT_UP_TO else 1.0
+        worth = 1.7 if n > 128 else 1.0
     return worth if batch.gaps_differ else worth / snapshots  # snapshots share the work that is compiled
 
 

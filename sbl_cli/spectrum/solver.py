@@ -7,12 +7,11 @@ from dataclasses import replace
 
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
-from sbl_cli.devices.tuning import weighed
 from sbl_cli.errors import InputError
 from sbl_cli.spectrum.dense import DenseStep, normalised
 from sbl_cli.spectrum.em import Schedule, Spectrum, iterate
 from sbl_cli.spectrum.groups import GroupedStep
-from sbl_cli.spectrum.models import compiled_worth, fourier_steps
+from sbl_cli.spectrum.models import fourier_steps
 from sbl_cli.spectrum.step import EStep
 
 _VARIANCES = 1e-100, 1e100
@@ -68,18 +67,17 @@ def solve(
         snapshots=snapshots,
         on_iteration=on_iteration,
     )
-    with weighed(compiled_worth(batch, dictionary=dictionary is not None)):
-        for step, slots in steps if count else ():
-            for rows in step.blocks(len(slots)):
-                if init_gamma is None:
-                    gamma = 0.5 / (size * step.copies)
-                else:
-                    gamma = init_gamma[slots[rows]][:, None]
-                    if dictionary is not None:
-                        gamma = gamma / xp.where(factor > 0, factor, 1) ** 2
-                    gamma = xp.clip(gamma, *_VARIANCES)
-                spectrum.gamma[slots[rows]] = gamma
-                iterate(step, rows, spectrum, slots[rows], schedule)
+    for step, slots in steps if count else ():
+        for rows in step.blocks(len(slots)):
+            if init_gamma is None:
+                gamma = 0.5 / (size * step.copies)
+            else:
+                gamma = init_gamma[slots[rows]][:, None]
+                if dictionary is not None:
+                    gamma = gamma / xp.where(factor > 0, factor, 1) ** 2
+                gamma = xp.clip(gamma, *_VARIANCES)
+            spectrum.gamma[slots[rows]] = gamma
+            iterate(step, rows, spectrum, slots[rows], schedule)
     if dictionary is None:
         return spectrum
     square = factor**2

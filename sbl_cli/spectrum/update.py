@@ -8,6 +8,9 @@ from sbl_cli.devices import Array, jit, leaf, namespace
 from sbl_cli.devices.launch import RowSums, launch
 from sbl_cli.spectrum.step import inner
 
+_CACHED = 1 << 14
+"""Grid points that plain array code takes at a time, so that its temporaries stay in cache."""
+
 
 @leaf
 def update_gamma(gamma: Array, sums: Array, reach: Array, least: float, other: Array) -> Array:
@@ -16,6 +19,11 @@ def update_gamma(gamma: Array, sums: Array, reach: Array, least: float, other: A
     d = γ(|q|² − s) is the slope of the log evidence in log γ, and η = min(reach, 1/(γs)); η = 1 is plain EM.
     Returns (5, B): Σd², Σ(ηd)², Σγs, Σs·(γ − previous γ), and the sum of the next γ.
     """
+    parts = (np.s_[:, first : first + _CACHED] for first in range(0, gamma.shape[1], _CACHED))
+    return sum(_update_part(gamma[part], sums[part], reach, least, other[part]) for part in parts)
+
+
+def _update_part(gamma: Array, sums: Array, reach: Array, least: float, other: Array) -> Array:
     xp = namespace(gamma)
     s = xp.maximum(sums.real, 0)
     share = xp.minimum(gamma * s, 1)

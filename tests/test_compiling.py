@@ -1,0 +1,32 @@
+"""Which runs load the compiled kernels."""
+
+import numpy as np
+import pytest
+
+from sbl_cli import analysis, devices
+from sbl_cli.settings import Settings
+from sbl_cli.signals import Signals
+from tests.spectrum.signals import tones
+
+
+@pytest.mark.parametrize(
+    ("n", "snapshots", "workload", "expected"),
+    [
+        (64, 1, 100_000, False),
+        (64, 1, 200_000, True),
+        (64, 50, 200_000, False),
+        (256, 1, 100_000, True),
+        (4096, 1, 200_000, False),
+        (4096, 1, 500_000, True),
+    ],
+)
+def test_kernels_load_sooner_where_they_save_more_and_for_both_stages(n, snapshots, workload, expected, monkeypatch):
+    seen, find_lines = [], analysis.find_lines
+
+    def note(_iteration=None):
+        seen.append(devices.compiled())
+
+    monkeypatch.setattr(analysis, "find_lines", lambda *args, **options: note() or find_lines(*args, **options))
+    signals = Signals(samples=tones(np.arange(n), count=1, snapshots=snapshots))
+    analysis.analyse(signals, Settings(max_iter=1, joint=snapshots > 1), workload=workload, on_iteration=note)
+    assert seen == [expected, expected]
