@@ -92,9 +92,8 @@ class Benchmark:
                 row(f"{name}, {format.upper()}", *call.cells(), *command.cells())
 
     def peers(self) -> None:
-        heading(
-            "Peers, which are told the number of lines", "samples × lines", "method", "per signal", "MB", "right (%)"
-        )
+        columns = ["samples × lines", "signals", "method", "per signal", "MB", "right (%)"]
+        heading("Peers, which are told the number of lines", *columns)
         methods = peers.installed() | {"dense textbook EM, 50 steps": peers.dense_em}
         for samples, lines, count in [(64, 3, 2)] if self._quick else [(64, 3, 1), (64, 3, 20), (256, 10, 4)]:
             scene = scenes.spread(count, samples, lines, reach=0.24)
@@ -104,7 +103,7 @@ class Benchmark:
             for name, call in runs.items():
                 cost = of_call(call, self._folder)
                 right = f"{100 * scene.resolved(cost.answer):.0f}"
-                row(f"{samples} × {lines}", name, duration(cost.seconds / count), cost.cells()[1], right)
+                row(f"{samples} × {lines}", count, name, duration(cost.seconds / count), cost.cells()[1], right)
 
     def stages(self) -> None:
         names = ["spectrum", "lines", "all"]
