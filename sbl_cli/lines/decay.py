@@ -1,4 +1,4 @@
-"""A second search, with decaying lines, for signals that seem to decay."""
+"""The search for decaying lines, which is also the second one for signals that seem to decay."""
 
 from __future__ import annotations
 
@@ -7,13 +7,37 @@ from math import pi
 
 from sbl_cli.devices import Array
 from sbl_cli.devices.segments import scatter_sums
+from sbl_cli.lines.cells import totals
 from sbl_cli.lines.fit import refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.problem import Problem, last_of, mean_envelope
-from sbl_cli.lines.search import Lines, search
+from sbl_cli.lines.search import Lines, search, settle
 
 _SURE, _STRONG = 4.0, 0.03
 _MOST_RETRIED = 100
+_DECISIVE = 30
+
+
+def search_decaying(problem: Problem, reference: float) -> Lines:
+    """A decaying line is many peaks of the spectrum, so this starts from none; the residual's peaks find it whole.
+
+    A few modes side by side can pass for coloured or fading noise. Unlike it, they leave a tiny, white residual.
+    """
+    xp = problem.xp
+    lines = search(problem, None, reference)
+    rows = xp.flatnonzero(lines.coloured | lines.decaying)
+    if not len(rows):
+        return lines
+    opening = replace(problem.take(rows), opening=True)
+    for settled in settle(opening, LineSet.of(opening, xp.zeros(0, int), xp.zeros(0))):
+        hopeful = _DECISIVE * settled.fit.rss < lines.rss[rows[settled.rows]]
+        if not bool(hopeful.any()):
+            continue
+        retried, poles = rows[settled.rows[hopeful]], settled.fit.poles[hopeful]
+        start = LineSet(poles, xp.full(len(poles), poles.shape[1]))
+        again = search(problem.take(retried), start, reference)
+        lines.adopt(retried, again, (_DECISIVE * again.rss < lines.rss[retried]) & ~again.coloured)
+    return lines
 
 
 def retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
@@ -27,32 +51,48 @@ def retry_decaying(problem: Problem, lines: Lines, reference: float) -> None:
     lines.table.decaying &= power > _STRONG * scatter_sums(power, lines.table.row, len(problem))[lines.table.row]
     lines.decaying[lines.table.row[lines.table.decaying & lines.table.impure]] = True
     paired = _beaten_pairs(problem, lines)
+    slow = _fading_drift(problem, lines) & ~lines.decaying & ~paired
     few = scatter_sums(xp.ones(len(power)), lines.table.row, len(problem)) <= _MOST_RETRIED
-    rows = xp.flatnonzero((lines.decaying | paired) & few)
+    rows = xp.flatnonzero((lines.decaying | paired | slow) & few)
     if not len(rows):
         return
-    again = search(replace(problem.take(rows), damped=True), None, reference)
+    again = search_decaying(replace(problem.take(rows), damped=True), reference)
     table = again.table
     decays = table.pole.imag > _SURE * table.decay_std
     better = xp.zeros(len(rows), bool)
-    better[table.row[decays]] = True
+    swings = abs(table.pole.real) > xp.maximum(table.pole.imag, 0.75)
+    better[table.row[decays & (swings | ~slow[rows][table.row])]] = True
+    # Modes that cancel can follow any pulse, so a drift gives way only to ones that add up to the signal's unit power.
+    own = scatter_sums(problem.weight * table.amplitude**2 * mean_envelope(table.pole), table.row, len(rows))
+    better &= ~(slow[rows] & (again.coloured | (own > 1.5)))
     # A cluster has many parameters to fit the noise with. A close pair may be real, and stands unless it is beaten.
-    better &= again.rss < lines.rss[rows] + xp.where(lines.decaying[rows], 20, -1) * again.noise
+    better &= again.rss < lines.rss[rows] + xp.where((lines.decaying | slow)[rows], 20, -1) * again.noise
     better[table.row[table.unresolved & (table.amplitude**2 * mean_envelope(table.pole) > 1)]] = False
     shrink = xp.sqrt(mean_envelope(table.pole)) * xp.exp(2 * pi * table.pole.imag * reference / problem.length)
-    table = replace(
+    again.table = replace(
         table,
         pole=table.pole.real + 0j,
         amplitudes=table.amplitudes * shrink[:, None],
         amplitude=table.amplitude * shrink,
         amplitude_std=table.amplitude_std * shrink,
         impure=table.impure | decays,
-    ).take(better[table.row])
-    lines.exchange(rows[better], replace(table, row=rows[table.row]))
-    for name in ("noise", "floor", "structured"):
-        getattr(lines, name)[rows[better]] = getattr(again, name)[better]
+    )
+    lines.adopt(rows, again, better)
     lines.decaying[rows] = better
     lines.decaying[lines.table.row[lines.table.decaying & lines.table.impure]] = True
+
+
+def _fading_drift(problem: Problem, lines: Lines) -> Array:
+    """(B,) where the signal fades, and the lines leave much of it to a trend or a floor: a slow mode may be either."""
+    xp, table = problem.xp, lines.table
+    steady = table.amplitude * xp.where(problem.pinned(table.pole), 1, problem.weight**0.5) * ~table.impure
+    power = (abs(problem.samples) ** 2).mean(axis=1)
+    sums, held = (totals(problem.piece(2), values, 2) for values in (power, problem.held.mean(axis=1)))
+    total = sums.sum(axis=1) / problem.count
+    # Steady lines may hold as much as the square of their sum, as a close pair does while it is in phase.
+    left = xp.maximum(total - scatter_sums(steady, table.row, len(problem)) ** 2, lines.noise)
+    fades = sums[:, 0] * held[:, 1] > 1.5 * sums[:, 1] * held[:, 0]
+    return fades & (left > 0.1 * total) & (lines.floor.min(axis=1) < 0.03 * left)
 
 
 def _beaten_pairs(problem: Problem, lines: Lines) -> Array:

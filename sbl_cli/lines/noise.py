@@ -94,7 +94,7 @@ def measure(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram) 
     """The noise that is left beside the fitted lines. `spectrum` is the residual's."""
     xp = problem.xp
     noise = white(problem, fit.rss, fit.poles.shape[1])
-    if problem.known_noise is not None:
+    if problem.known_noise is not None or problem.opening:
         return noise
     if not problem.damped:
         bins = problem.wrap(fit.poles)

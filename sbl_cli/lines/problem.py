@@ -17,6 +17,8 @@ from sbl_cli.devices import Array, namespace
 CLOSEST = 0.05
 """Bins that the fit keeps between two lines."""
 
+_OPENING_LINES = 12
+
 
 def next_of(values: Array) -> Array:
     """What follows each value along the last axis, cyclically. This is quicker than `roll`."""
@@ -49,6 +51,7 @@ class Problem:
     span: (B,) bins over which the false alarms are shared.
     known_noise: (B,) or None.
     quantum: (B,) the step to which the samples were rounded, or 0.
+    opening: whether to fit only the strongest few lines, as if the noise were white.
     """
 
     samples: Array
@@ -62,6 +65,7 @@ class Problem:
     span: Array
     known_noise: Array | None
     quantum: Array
+    opening: bool = False
 
     def __len__(self) -> int:
         return int(self.samples.shape[0])
@@ -110,7 +114,8 @@ class Problem:
     def most_lines(self) -> Array:
         """(B,) the most lines that leave enough of the data to measure the noise by."""
         room = min(0.55 * self.snapshots / self.line_dof + 0.3 * (1 - 1 / self.snapshots), 0.85)
-        return self.xp.maximum(self.xp.rint(room * self.weight * self.count), 1).astype(int)
+        most = _OPENING_LINES if self.opening else self.length
+        return self.xp.clip(self.xp.rint(room * self.weight * self.count), 1, most).astype(int)
 
     @cached_property
     def least_noise(self) -> Array:

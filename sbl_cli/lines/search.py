@@ -35,11 +35,23 @@ class Lines:
     rss: Array
     leaky: list[tuple[Array, Array]]
 
+    @property
+    def coloured(self) -> Array:
+        """(B,) whether much of the residual stands above the floor's typical level."""
+        return self.noise > 1.5 * namespace(self.floor).median(self.floor, axis=1)
+
     def exchange(self, rows: Array, table: Table, spared: Array = False) -> None:
         """Put `table` in place of the lines of those signals, but for the `spared` ones."""
         gone = namespace(rows).zeros(len(self.noise), bool)
         gone[rows] = True
         self.table = Table.join([self.table.take(~gone[self.table.row] | spared), table])
+
+    def adopt(self, rows: Array, other: Lines, better: Array) -> None:
+        """`other` is a second search of those signals. Take its result where it is `better`."""
+        table = other.table.take(better[other.table.row])
+        self.exchange(rows[better], replace(table, row=rows[table.row]))
+        for name in ("noise", "floor", "structured", "rss"):
+            getattr(self, name)[rows[better]] = getattr(other, name)[better]
 
 
 def search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
@@ -58,7 +70,7 @@ def search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
         leaky=[],
     )
     time = problem.first + reference / problem.length
-    for settled in _settle(problem, start or LineSet.of(problem, xp.zeros(0, int), xp.zeros(0))) if count else ():
+    for settled in settle(problem, start or LineSet.of(problem, xp.zeros(0, int), xp.zeros(0))) if count else ():
         rows, noise = settled.rows, settled.noise
         lines.noise[rows], lines.rss[rows] = noise.variance, settled.fit.rss
         lines.floor[rows] = noise.variance[:, None] if noise.layout is None else noise.floor
@@ -75,7 +87,7 @@ def search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
     return lines
 
 
-def _settle(problem: Problem, start: LineSet) -> Iterator[Settled]:
+def settle(problem: Problem, start: LineSet) -> Iterator[Settled]:
     """Select on at most N snapshots with the same covariance, which is all that the search sees of them."""
     if problem.snapshots <= problem.length or problem.held.shape[1] > 1:
         yield from select(problem, start)

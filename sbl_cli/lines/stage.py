@@ -5,7 +5,7 @@ from __future__ import annotations
 from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.candidates import propose
-from sbl_cli.lines.decay import retry_decaying
+from sbl_cli.lines.decay import retry_decaying, search_decaying
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.search import Lines, search
 from sbl_cli.lines.whitening import retry_whitened
@@ -39,11 +39,11 @@ def find_lines(
         known_noise=known_noise,
         quantum=quantum,
     )
-    # A decaying line is many peaks of the spectrum; the residual's own peaks find it whole.
-    lines = search(problem, None if damped or not count else propose(problem, spectrum), reference)
     if damped:
+        lines = search_decaying(problem, reference)
         lines.decaying[:] = False
     else:
+        lines = search(problem, propose(problem, spectrum) if count else None, reference)
         retry_decaying(problem, lines, reference)
         retry_whitened(problem, lines, reference)
     lines.table = lines.table.take(xp.lexsort(xp.stack([lines.table.pole.real, lines.table.row])))

@@ -45,10 +45,8 @@ def fourier_steps(batch: Batch, tol: float) -> Iterator[tuple[EStep, Array]]:
 def compiled_worth(batch: Batch, *, dictionary: bool) -> float:
     """What the compiled kernels save per sample, relative to short even signals, as measured on whole commands."""
     _, snapshots, n = batch.samples.shape
-    if dictionary or batch.times is not None or n > EXACT_UP_TO:
-        worth = 0.35  # no recursion
-    else:
-        worth = 1.7 if n > 128 else 1.0
+    recursive = not dictionary and batch.times is None and n <= EXACT_UP_TO
+    worth = (1.7 if n > 128 else 1.0) if recursive else 0.35
     return worth if batch.gaps_differ else worth / snapshots  # snapshots share the work that is compiled
 
 

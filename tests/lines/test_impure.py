@@ -58,6 +58,27 @@ def test_a_trend_is_an_offset_that_is_not_pure(real):
     assert lines["impure"].tolist() == [True, False]
 
 
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize(("bins", "decay"), [(1.4, 1), (2.2, 0.9), (3.5, 2.8), (2.5, 4)])
+def test_a_decaying_tone_of_few_cycles_is_not_a_trend(real, bins, decay):
+    result = estimate(noisy(tones(N, bins, phases=0.4, decay=decay), 1e-3, real))
+    assert result.lines["frequency"] * N == pytest.approx([bins], abs=0.1)
+    assert result.lines["impure"].all() and result.decaying.all()
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_an_early_pulse_is_not_a_decaying_tone(real):
+    pulses = 5 * np.exp(-30 * (U - 0.25) ** 2) + 0.02 * noise(np.random.default_rng(4), (10, N), real)
+    assert not estimate(pulses, spectrum=False).decaying.any()
+
+
+def test_a_close_pair_that_beats_is_not_a_decaying_tone():
+    rng = np.random.default_rng(5)
+    phases = np.c_[np.zeros(200), rng.uniform(0.3, 0.9, 200)]
+    signals = tones(64, np.array([20, 20.25]), 1, phases) + 0.1 * noise(rng, (200, 64))
+    assert estimate(signals, spectrum=False).decaying.mean() < 0.03
+
+
 def test_a_pair_at_the_limit_is_marked_and_not_inflated():
     rng = np.random.default_rng(2)
     signals = tones(64, np.array([20, 20.3]), 1, rng.uniform(0, 7, (200, 2))) + 0.4 * noise(rng, (200, 64))

@@ -122,3 +122,13 @@ def test_two_decays_that_do_not_swing_are_two_rows_at_zero(deviation):
     assert list(lines["frequency"]) == [0, 0]
     assert lines["decay"][order] * 512 == pytest.approx([2, 10], rel=1e-3)
     assert lines["amplitude"][order] == pytest.approx([0.7, 1], rel=1e-3)
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_slow_modes_side_by_side_are_not_taken_for_a_floor(real):
+    rng = np.random.default_rng(14)
+    bins = np.sort(rng.uniform(0, 10, (20, 3)), axis=1) + np.array([1, 3, 5])
+    amplitudes, decays = rng.uniform(0.1, 1, bins.shape), rng.uniform(0.5, 8, (20, 3, 1))
+    signals = tones(600, bins, amplitudes, rng.uniform(0, 7, bins.shape), real, decays)
+    signals[rng.random(signals.shape) < 0.1] = np.nan
+    assert share_right(estimate(signals, damped=True, spectrum=False), bins, 600, 1e-6) >= 0.95
