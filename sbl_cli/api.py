@@ -109,7 +109,7 @@ def estimate(
                 raise answer
             assert answer
             parts.append(answer)
-    _analysed += _CALL + plan.count * plan.analysed_length * plan.snapshots
+    _analysed += _CALL + plan.workload
     result = join(parts)
     if len(result.failures) == result.count:
         raise no_signal_error(recording.source, result.count, result.failures[0])

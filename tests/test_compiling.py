@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sbl_cli import analysis, devices
+from sbl_cli.devices.tuning import weighed
 from sbl_cli.settings import Settings
 from sbl_cli.signals import Signals
 from tests.spectrum.signals import tones
@@ -30,3 +31,12 @@ def test_kernels_load_sooner_where_they_save_more_and_for_both_stages(n, snapsho
     signals = Signals(samples=tones(np.arange(n), count=1, snapshots=snapshots))
     analysis.analyse(signals, Settings(max_iter=1, joint=snapshots > 1), workload=workload, on_iteration=note)
     assert seen == [expected, expected]
+
+
+@pytest.mark.parametrize(("workload", "worth"), [(100_000, 1.7), (200_000, 0.35)])
+def test_a_weighing_ends_with_its_block(workload, worth):
+    with devices.tuned(workload=workload, threads=1):
+        before = devices.compiled()
+        with weighed(worth):
+            assert devices.compiled() != before
+        assert devices.compiled() == before

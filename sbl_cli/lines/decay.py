@@ -7,11 +7,11 @@ from math import pi
 
 from sbl_cli.devices import Array
 from sbl_cli.devices.segments import scatter_sums
-from sbl_cli.lines.cells import totals
 from sbl_cli.lines.fit import refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.problem import Problem, last_of, mean_envelope
 from sbl_cli.lines.search import Lines, search, settle
+from sbl_cli.lines.structure import along_record
 
 _SURE, _STRONG = 4.0, 0.03
 _MOST_RETRIED = 100
@@ -28,8 +28,7 @@ def search_decaying(problem: Problem, reference: float) -> Lines:
     rows = xp.flatnonzero(lines.coloured | lines.decaying)
     if not len(rows):
         return lines
-    opening = replace(problem.take(rows), opening=True)
-    for settled in settle(opening, LineSet.of(opening, xp.zeros(0, int), xp.zeros(0))):
+    for settled in settle(replace(problem.take(rows), opening=True), None):
         hopeful = _DECISIVE * settled.fit.rss < lines.rss[rows[settled.rows]]
         if not bool(hopeful.any()):
             continue
@@ -86,9 +85,8 @@ def _fading_drift(problem: Problem, lines: Lines) -> Array:
     """(B,) where the signal fades, and the lines leave much of it to a trend or a floor: a slow mode may be either."""
     xp, table = problem.xp, lines.table
     steady = table.amplitude * xp.where(problem.pinned(table.pole), 1, problem.weight**0.5) * ~table.impure
-    power = (abs(problem.samples) ** 2).mean(axis=1)
-    sums, held = (totals(problem.piece(2), values, 2) for values in (power, problem.held.mean(axis=1)))
-    total = sums.sum(axis=1) / problem.count
+    sums, held = along_record(problem, problem.samples, 2)
+    total = sums.sum(axis=1) / (problem.count * problem.snapshots)
     # Steady lines may hold as much as the square of their sum, as a close pair does while it is in phase.
     left = xp.maximum(total - scatter_sums(steady, table.row, len(problem)) ** 2, lines.noise)
     fades = sums[:, 0] * held[:, 1] > 1.5 * sums[:, 1] * held[:, 0]

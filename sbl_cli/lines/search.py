@@ -70,7 +70,7 @@ def search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
         leaky=[],
     )
     time = problem.first + reference / problem.length
-    for settled in settle(problem, start or LineSet.of(problem, xp.zeros(0, int), xp.zeros(0))) if count else ():
+    for settled in settle(problem, start) if count else ():
         rows, noise = settled.rows, settled.noise
         lines.noise[rows], lines.rss[rows] = noise.variance, settled.fit.rss
         lines.floor[rows] = noise.variance[:, None] if noise.layout is None else noise.floor
@@ -87,8 +87,9 @@ def search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
     return lines
 
 
-def settle(problem: Problem, start: LineSet) -> Iterator[Settled]:
+def settle(problem: Problem, start: LineSet | None) -> Iterator[Settled]:
     """Select on at most N snapshots with the same covariance, which is all that the search sees of them."""
+    start = start or LineSet.of(problem, problem.xp.zeros(0, int), problem.xp.zeros(0))
     if problem.snapshots <= problem.length or problem.held.shape[1] > 1:
         yield from select(problem, start)
         return

@@ -9,6 +9,7 @@ from sbl_cli.lines.cells import means, totals
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.sums import periodogram
+from sbl_cli.spectrum.step import squared
 
 _PIECES = 8
 _SHORTEST_LEAKY = 256
@@ -18,9 +19,7 @@ _UNEVEN, _HUMP = 16.0, 8.0
 def inspect(settled: Settled) -> tuple[Array, Array]:
     """(B,) whether the residual has structure, and whether its power dies away along the record."""
     problem, noise, xp = settled.problem, settled.noise, settled.problem.xp
-    piece = problem.piece(_PIECES)
-    power = (settled.residual.real**2 + settled.residual.imag**2).sum(axis=1)
-    held, sums = totals(piece, problem.held.mean(axis=1), _PIECES), totals(piece, power, _PIECES)
+    sums, held = along_record(problem, settled.residual, _PIECES)
     share = held / held.sum(axis=1, keepdims=True)
     ratio = xp.where(held > 0, (sums + 1e-300) / (sums.sum(axis=1, keepdims=True) * share + 1e-300), 1)
     dof, humped = problem.dof(settled.fit.poles.shape[1]), xp.zeros(len(problem), bool)
@@ -38,6 +37,12 @@ def inspect(settled: Settled) -> tuple[Array, Array]:
     # A click at the start of a record of steady lines is no reason to think that they decay.
     fading &= settled.fit.rss > 0.01 * problem.dof(0) * problem.samples.var(axis=2).mean(axis=1)
     return uneven | (humped | full) & measurable, fading & measurable
+
+
+def along_record(problem: Problem, values: Array, pieces: int) -> tuple[Array, Array]:
+    """In each of that many stretches of time, the energy of (B, L, N) values, and the samples that a snapshot has."""
+    piece = problem.piece(pieces)
+    return totals(piece, squared(values).sum(axis=1), pieces), totals(piece, problem.held.mean(axis=1), pieces)
 
 
 def leaks(settled: Settled) -> Array:

@@ -162,7 +162,7 @@ class Engine:
             yield bundle
 
     def _task(self, bundle: list[Piece[Label]], threads: int) -> Task:
-        sizes = [plan.count * plan.analysed_length * plan.snapshots for piece in bundle if (plan := piece.plan)]
+        sizes = [piece.plan.workload for piece in bundle if piece.plan]
         chunks = [piece.signals for piece in bundle if piece.signals]
         if self._device != "cpu":
             self._note_host_work(chunks)

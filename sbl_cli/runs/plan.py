@@ -105,6 +105,11 @@ class Plan:
         return max(self.analysed_length * self.snapshots, self.grid_size // 16)
 
     @property
+    def workload(self) -> int:
+        """The samples analysed in all signals."""
+        return self.count * self.analysed_length * self.snapshots
+
+    @property
     def spectrum_bytes(self) -> int:
         """About what the result file needs for spectra and samples."""
         if not self.request.keep_spectrum:

@@ -97,12 +97,16 @@ def test_many_snapshots_resolve_more_lines_than_one_could():
     assert estimate(signals, joint=True).lines["frequency"] * 16 == pytest.approx(bins, abs=0.02)
 
 
+def slow_modes(rng, count, n, real, *, spread, decays):
+    """The bins of three decaying modes near zero, at least two apart, and their noiseless sum."""
+    bins = np.sort(rng.uniform(0, spread, (count, 3)), axis=1) + np.array([1, 3, 5])
+    amplitudes, rates = rng.uniform(0.1, 1, bins.shape), rng.uniform(*decays, (count, 3, 1))
+    return bins, tones(n, bins, amplitudes, rng.uniform(0, 7, bins.shape), real, rates)
+
+
 @pytest.mark.parametrize("real", [False, True])
 def test_noiseless_modes_of_an_oversampled_simulation_are_found(real):
-    rng = np.random.default_rng(11)
-    bins = np.sort(rng.uniform(0, 20, (30, 3)), axis=1) + np.array([1, 3, 5])
-    amplitudes, decays = rng.uniform(0.1, 1, bins.shape), rng.uniform(0.2, 12, (30, 3, 1))
-    signals = tones(512, bins, amplitudes, rng.uniform(0, 7, bins.shape), real, decays)
+    bins, signals = slow_modes(np.random.default_rng(11), 30, 512, real, spread=20, decays=(0.2, 12))
     assert share_right(estimate(signals, damped=True, spectrum=False), bins, 512, 1e-6) > 0.95
 
 
@@ -127,8 +131,6 @@ def test_two_decays_that_do_not_swing_are_two_rows_at_zero(deviation):
 @pytest.mark.parametrize("real", [False, True])
 def test_slow_modes_side_by_side_are_not_taken_for_a_floor(real):
     rng = np.random.default_rng(14)
-    bins = np.sort(rng.uniform(0, 10, (20, 3)), axis=1) + np.array([1, 3, 5])
-    amplitudes, decays = rng.uniform(0.1, 1, bins.shape), rng.uniform(0.5, 8, (20, 3, 1))
-    signals = tones(600, bins, amplitudes, rng.uniform(0, 7, bins.shape), real, decays)
+    bins, signals = slow_modes(rng, 20, 600, real, spread=10, decays=(0.5, 8))
     signals[rng.random(signals.shape) < 0.1] = np.nan
     assert share_right(estimate(signals, damped=True, spectrum=False), bins, 600, 1e-6) >= 0.95
