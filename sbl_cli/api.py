@@ -25,12 +25,6 @@ from sbl_cli.simulation import Simulation
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-_CALL = 1000
-"""Samples' worth of time that the compiled kernels save on any call, however small."""
-
-_analysed = 0
-"""The work of all calls so far. A loop over small signals repays loading the kernels as one large batch does."""
-
 
 def estimate(
     signal: ArrayLike | Simulation | str | os.PathLike[str],
@@ -76,7 +70,6 @@ def estimate(
 
     A signal that cannot be analysed is listed in `Result.failures`; if none can, InputError is raised.
     """
-    global _analysed
     settings = Settings(
         band=None if band is None else tuple(band),  # type: ignore[arg-type]
         joint=joint,
@@ -97,9 +90,7 @@ def estimate(
     part = Part(start=start, samples=samples, frame=frame, hop=hop)
     request = Request(settings, selection, part, load_dictionary(dictionary), keep_spectrum=spectrum)
     placement = place(device=device, gpu=gpu, jobs=jobs, scheduler=scheduler)
-    engine = Engine(
-        request, placement, note=lambda note: warnings.warn(note, RuntimeWarning, stacklevel=4), earlier=_analysed
-    )
+    engine = Engine(request, placement, note=lambda note: warnings.warn(note, RuntimeWarning, stacklevel=4))
 
     parts = []
     with engine, _recording(signal, selection, times) as recording:
@@ -109,7 +100,6 @@ def estimate(
                 raise answer
             assert answer
             parts.append(answer)
-    _analysed += _CALL + plan.workload
     result = join(parts)
     if len(result.failures) == result.count:
         raise no_signal_error(recording.source, result.count, result.failures[0])

@@ -98,14 +98,13 @@ def test_a_column_may_be_given_by_number(tones):
     np.testing.assert_array_equal(estimate(signals.T, column=2).samples[0, 0], signals[1])
 
 
-def test_a_loop_of_small_calls_comes_to_load_the_compiled_kernels():
+def test_a_result_does_not_depend_on_earlier_calls():
     script = """
-import sys, numpy, sbl_cli
-signal, loaded = numpy.cos(numpy.arange(64)), []
-for _ in range(150):
-    frequency = sbl_cli.estimate(signal).lines["frequency"]
-    assert numpy.allclose(frequency, [0.5 / numpy.pi])
-    loaded.append("numba" in sys.modules)
-assert not loaded[0] and loaded[-1]
+import numpy, sbl_cli
+random = numpy.random.default_rng(0)
+signal = numpy.cos(numpy.arange(64)) + random.normal(size=64)
+first = sbl_cli.estimate(signal).spectrum
+sbl_cli.estimate(random.normal(size=(2500, 64)), max_iter=1)
+assert (sbl_cli.estimate(signal).spectrum == first).all()
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

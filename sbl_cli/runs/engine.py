@@ -56,7 +56,7 @@ Answers = Iterator[tuple[Piece[Label], Result | SblError | None]]
 class Engine:
     """Runs one request where the placement says, on workers that end with its context.
 
-    recordings: how many there will be, and earlier: the samples that this process has analysed, to judge the workload.
+    recordings: how many there will be, to judge the workload.
     """
 
     def __init__(
@@ -66,11 +66,10 @@ class Engine:
         *,
         note: Callable[[str], None],
         recordings: int = 1,
-        earlier: int = 0,
         on_iteration: Callable[[int], None] | None = None,
     ) -> None:
         self._request, self._placement, self._recordings = request, placement, recordings
-        self._note, self._on_iteration, self._earlier = note, on_iteration, earlier
+        self._note, self._on_iteration = note, on_iteration
         self._device, self._jobs = placement.device, placement.cores
         self._pool: Pool | None = None
         self._noted: set[str] = set()
@@ -171,7 +170,7 @@ class Engine:
             settings=self._request.settings,
             keep_spectrum=self._request.keep_spectrum,
             device=self._device,
-            workload=self._earlier + self._recordings * sum(sizes) // max(1, len(sizes)),
+            workload=self._recordings * sum(sizes) // max(1, len(sizes)),
             threads=threads,
         )
 
