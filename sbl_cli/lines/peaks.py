@@ -78,7 +78,8 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     hope += BENEFIT * (beside & noise.coloured[row])
     hope = xp.where(height * share > least_loss(problem, fit)[row], hope, -1)
     highest = xp.zeros(len(problem))
-    contrast = height / noise.at(row, pole)[0]
+    # CuPy takes this maximum in single precision, so the values must be ones that it leaves unchanged.
+    contrast = (height / noise.at(row, pole)[0]).astype(xp.float32).astype(float)
     xp.maximum.at(highest, row, xp.where(hope > 0, contrast, 0))
     prominent = xp.flatnonzero((hope > 0) & (contrast >= highest[row] * (_SIDELOBE if problem.regular else 1)))
     found = Peaks(row, pole, sure, hope, beside).take(prominent)

@@ -54,6 +54,12 @@ def test_a_mistake_is_refused(standin, mistake):
         MISTAKES[mistake](standin)
 
 
+def test_a_scattered_maximum_rounds_to_single_precision(standin):
+    highest = standin.zeros(1)
+    standin.maximum.at(highest, standin.zeros(1, int), standin.full(1, 0.1))
+    assert highest.item() == float(np.float32(0.1))
+
+
 @pytest.mark.parametrize(
     ("body", "complaint"),
     [

@@ -236,8 +236,11 @@ class Ufunc:
         if self.name not in ("add", "maximum", "minimum") or array.dtype.char not in _ATOMIC_TYPES:
             raise TypeError(f"cupy.{self.name}.at does not support {array.dtype}")
         self.machine.counts["launches"] += 1
+        target, key = data(array), array._key(indices)[0]
         with np.errstate(all="ignore"):
-            getattr(np, self.name).at(data(array), array._key(indices)[0], np.asarray(operand(values), array.dtype))
+            getattr(np, self.name).at(target, key, np.asarray(operand(values), array.dtype))
+            if self.name != "add" and array.dtype == float:  # atomicMax and atomicMin call fmaxf and fminf
+                target[key] = target[key].astype(np.float32)
 
     def reduceat(self, array, indices):
         """By differences of a running sum, with their rounding."""
