@@ -21,13 +21,13 @@ import numpy as np
 import sbl_cli
 from benchmarks.scenes import spread
 from benchmarks.sections import heading, parse, row
-from sbl_cli.batch import Batch, Grid
 from sbl_cli.devices import tuning
 from sbl_cli.devices.diagnosis import Unusable, dotted, find_cuda, find_gpu
 from sbl_cli.devices.gpu import selected
 from sbl_cli.runs.cores import allowed_cores
 from sbl_cli.settings import Settings
 from sbl_cli.spectrum import solve
+from sbl_cli.spectrum.batch import Batch, Grid
 
 _ROOT = Path(__file__).parents[1]
 _SECONDS, _TEST_SECONDS = 290, 170

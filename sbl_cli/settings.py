@@ -1,10 +1,13 @@
-"""The choices that shape an estimate. They are checked here, once, as they are made."""
+"""The options that shape an estimate: declared and checked here, once, for the command and the Python API."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from inspect import Parameter
 from numbers import Integral
+from typing import Any, TypeVar, get_type_hints
 
 from sbl_cli.errors import UsageError
 
@@ -12,21 +15,61 @@ SHORTEST = 8
 """The fewest samples that make a signal, unless the user names the time axis."""
 
 
+Group = TypeVar("Group")
+
+
+def option(default: Any, metavar: str | None, help: str) -> Any:
+    """A field that is an option of the command and a keyword of the API. A flag has no `metavar`."""
+    return field(default=default, metadata={"metavar": metavar, "help": help})
+
+
+def declared(*groups: Any) -> Iterator[tuple[Parameter, Mapping[str, Any]]]:
+    """Each option of those dataclasses, as a keyword parameter, with its `metavar` and `help`."""
+    for group in groups:
+        types = get_type_hints(group)
+        for entry in fields(group):
+            keyword = Parameter(entry.name, Parameter.KEYWORD_ONLY, default=entry.default, annotation=types[entry.name])
+            yield keyword, entry.metadata
+
+
+def picked(group: type[Group], values: Mapping[str, Any]) -> Group:
+    """The dataclass with those of `values` that are its fields."""
+    return group(**{entry.name: values[entry.name] for entry in fields(group) if entry.name in values})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The input options that say which numbers of a file are the signal."""
+
+    dataset: str | None = option(None, "NAME", "The array or variable to read.")
+    column: str | None = option(None, "NAME", "The table column or channel to read.")
+    time: str | None = option(None, "NAME", "The column or array of sample times, which may be uneven.")
+    time_unit: str | None = option(None, "UNIT", "Give frequencies in cycles per this unit, such as day.")
+    fs: float | None = option(None, "RATE", "Sample rate; overrides the file's.")
+    axis: int | None = option(None, "K", "The time axis of a 2-D array.")
+    iq: bool = option(False, None, "Two real columns or channels are I and Q.")
+    format: str | None = option(None, "NAME", "Sample type of a raw file, such as cf32_le.")
+
+    def __post_init__(self) -> None:
+        if self.column is not None:
+            object.__setattr__(self, "column", str(self.column))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """Solver and model options. Variances and frequencies are in the signal's own units."""
 
-    tol: float = 1e-2
-    max_iter: int = 200
-    oversample: int = 16
-    plain: bool = False
-    init_gamma: float | None = None
-    init_noise: float | None = None
-    noise_variance: float | None = None
-    false_alarm: float = 0.01
-    band: tuple[float, float] | None = None
-    joint: bool = False
-    damped: bool = False
+    band: tuple[float, float] | None = option(None, "LO HI", "Analyse this band only.")
+    false_alarm: float = option(0.01, "P", "Chance of any false line in a signal.")
+    joint: bool = option(False, None, "Rows are snapshots that share their frequencies.")
+    damped: bool = option(False, None, "Lines decay; adds their decay rate and Q.")
+    noise_variance: float | None = option(None, "S", "The noise is known, white and fixed.")
+    tol: float = option(1e-2, "T", "Stop rule; 0 runs every iteration.")
+    max_iter: int = option(200, "N", "Iteration limit.")
+    oversample: int = option(16, "N", "Grid points per sample.")
+    plain: bool = option(False, None, "Textbook EM steps, without acceleration.")
+    init_gamma: float | None = option(None, "G", "Starting prior variance of each weight.")
+    init_noise: float | None = option(None, "S", "Starting noise variance.")
 
     def __post_init__(self) -> None:
         if not 0 <= self.tol < math.inf:
@@ -41,16 +84,18 @@ class Settings:
         if not 0 < self.false_alarm < 1:
             raise UsageError(f"--false-alarm is a chance above 0 and below 1, such as 0.01, not {self.false_alarm:g}")
         require_range("--band", self.band)
+        if self.band is not None:
+            object.__setattr__(self, "band", tuple(self.band))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
     """Which samples of a recording to analyse, and how to cut them into frames. All are counts of samples."""
 
-    start: int = 0
-    samples: int | None = None
-    frame: int | None = None
-    hop: int | None = None
+    start: int = option(0, "K", "First sample to analyse.")
+    samples: int | None = option(None, "N", "Samples to analyse. [default: all]")
+    frame: int | None = option(None, "N", "Cut into frames of N samples, each one signal.")
+    hop: int | None = option(None, "H", "Samples from frame to frame. [default: --frame]")
 
     def __post_init__(self) -> None:
         require_whole("--start", self.start, least=0)

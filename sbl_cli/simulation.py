@@ -8,14 +8,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sbl_cli.analysis.rows import array
 from sbl_cli.errors import UsageError
-from sbl_cli.readers.recording import Truth
 from sbl_cli.settings import require_positive, require_whole
 
 MOST_SAMPLES = 2**27
 _BLOCK = 2**20
 
 Values = Sequence[float] | np.ndarray | float
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The lines that a simulated recording was made from, each (signals, lines), and its noise variance."""
+
+    frequency: np.ndarray = array("signal", "true_line")
+    amplitude: np.ndarray = array("signal", "true_line")
+    phase: np.ndarray = array("signal", "true_line")
+    noise_variance: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -61,9 +61,9 @@ def _gpu_facts(device: str) -> dict[str, Any]:
     """As much as could be found out before the first thing that is wrong."""
     from math import isfinite
 
+    from sbl_cli.analysis.selfcheck import self_check
     from sbl_cli.devices.diagnosis import Unusable, dotted, find_cuda, find_gpu
     from sbl_cli.devices.gpu import free_bytes, index_of, selected
-    from sbl_cli.selfcheck import self_check
 
     facts: dict[str, Any] = {"usable": False, "self_check": []}
     try:

@@ -7,33 +7,25 @@ from typer import Argument, Option
 
 from sbl_cli.commands import options
 from sbl_cli.results.text import printable
+from sbl_cli.settings import Selection
 
 
+@options.taking(Selection)
 def info(
     file: Annotated[str, Argument(metavar="FILE", help="A recording or a result; - is stdin.")],
-    dataset: options.Dataset = None,
-    column: options.Column = None,
-    time: options.Time = None,
-    time_unit: options.TimeUnit = None,
-    fs: options.Fs = None,
-    axis: options.Axis = None,
-    iq: options.Iq = False,
-    format: options.Format = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    **selection: Any,
 ) -> None:
     """Show what a file holds and how estimate would read it, or the settings and summary of a result."""
     import json
 
-    from sbl_cli.readers import Selection, is_result
+    from sbl_cli.readers import is_result
     from sbl_cli.readers.survey import survey
 
     if is_result(file):
         facts, describe = _result_facts(file), _result_lines
     else:
-        selection = Selection(
-            dataset=dataset, column=column, time=time, time_unit=time_unit, fs=fs, axis=axis, iq=iq, format=format
-        )
-        facts, describe = survey(file, selection), _recording_lines
+        facts, describe = survey(file, Selection(**selection)), _recording_lines
     print(json.dumps(facts, allow_nan=False) if as_json else "\n".join(map(printable, describe(facts))))
 
 

@@ -10,7 +10,7 @@ from sbl_cli.lines.cells import totals
 from sbl_cli.lines.fit import Fit
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.problem import CLOSEST, Problem
-from sbl_cli.lines.quantum import least_loss
+from sbl_cli.lines.rounding import least_loss
 from sbl_cli.lines.significance import margin, searched
 from sbl_cli.lines.sums import Periodogram, periodogram
 

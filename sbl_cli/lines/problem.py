@@ -11,8 +11,8 @@ from functools import cached_property
 from math import pi
 from typing import Any
 
-from sbl_cli.batch import Grid
 from sbl_cli.devices import Array, namespace
+from sbl_cli.spectrum.batch import Grid
 
 CLOSEST = 0.05
 """Bins that the fit keeps between two lines."""

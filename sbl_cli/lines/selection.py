@@ -12,7 +12,7 @@ from sbl_cli.lines.fit import Fit, doubtful, refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.problem import Problem, last_of, next_of
-from sbl_cli.lines.quantum import least_loss
+from sbl_cli.lines.rounding import least_loss
 from sbl_cli.lines.significance import margin, nearness, searched
 from sbl_cli.lines.sums import periodogram
 from sbl_cli.lines.trials import Outcome, Trials

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.candidates import propose
 from sbl_cli.lines.decay import retry_decaying, search_decaying
@@ -10,6 +9,7 @@ from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.search import Lines, search
 from sbl_cli.lines.whitening import retry_whitened
 from sbl_cli.spectrum import Spectrum
+from sbl_cli.spectrum.batch import Batch
 
 
 def find_lines(

@@ -8,10 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import isqrt, pi
 
-from sbl_cli.batch import Grid
 from sbl_cli.devices import Array, fast_length, fft, namespace, rfft
 from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
 from sbl_cli.lines.problem import Problem
+from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.fourier import Transform
 from sbl_cli.spectrum.step import inner
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 from dataclasses import replace
 from math import pi
 
-from sbl_cli.batch import Grid
 from sbl_cli.devices import Array, fast_length, fft, ifft, namespace
 from sbl_cli.lines.cells import cells_of
 from sbl_cli.lines.lineset import LineSet
@@ -18,6 +17,7 @@ from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.search import Lines, search
 from sbl_cli.lines.significance import margin
 from sbl_cli.lines.structure import taper
+from sbl_cli.spectrum.batch import Grid
 
 _LONGEST = 32
 _FLOOR_DOF = 30.0

@@ -11,8 +11,8 @@ import numpy as np
 from sbl_cli.readers import names
 from sbl_cli.readers.contents import MIN_SAMPLES, Index, Variable, as_complex, as_samples
 from sbl_cli.readers.faults import Unreadable, listing
-from sbl_cli.readers.recording import Selection
 from sbl_cli.readers.roles import is_ramp, role_of
+from sbl_cli.settings import Selection
 
 _MOST_SPLIT = 64  # signals; a larger matrix is a batch, not a table that starts with its times
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from sbl_cli.readers.recording import Truth
+from sbl_cli.simulation import Truth
 
 Index: TypeAlias = tuple[slice, ...]
 Load: TypeAlias = Callable[[Index], np.ndarray]

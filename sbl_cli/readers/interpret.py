@@ -14,8 +14,10 @@ from sbl_cli.readers.contents import Contents
 from sbl_cli.readers.faults import reading
 from sbl_cli.readers.layout import Layout, lay_out
 from sbl_cli.readers.metadata import stated_centre, stated_rate
-from sbl_cli.readers.recording import Recording, Selection, Truth
+from sbl_cli.readers.recording import Recording
 from sbl_cli.readers.timing import Timing, timing_of
+from sbl_cli.settings import Selection
+from sbl_cli.simulation import Truth
 
 _SLOW = 600  # seconds between samples, from which few people think in Hz
 

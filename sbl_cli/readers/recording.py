@@ -1,4 +1,4 @@
-"""What every reader yields, and how the user picks it out of a file."""
+"""What every reader yields."""
 
 from __future__ import annotations
 
@@ -7,29 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    """The input options that say which numbers of a file are the signal."""
-
-    dataset: str | None = None
-    column: str | None = None
-    time: str | None = None
-    time_unit: str | None = None
-    fs: float | None = None
-    axis: int | None = None
-    iq: bool = False
-    format: str | None = None
-
-
-@dataclass(frozen=True)
-class Truth:
-    """The lines that a simulated recording was made from, each (signals, lines), and its noise variance."""
-
-    frequency: np.ndarray
-    amplitude: np.ndarray
-    phase: np.ndarray
-    noise_variance: float
+from sbl_cli.simulation import Truth
 
 
 @dataclass(frozen=True, kw_only=True)

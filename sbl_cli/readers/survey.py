@@ -12,9 +12,10 @@ from sbl_cli.readers.contents import MIN_SAMPLES, Contents, Variable
 from sbl_cli.readers.faults import reading
 from sbl_cli.readers.formats import open_contents
 from sbl_cli.readers.interpret import interpret
-from sbl_cli.readers.recording import Recording, Selection
+from sbl_cli.readers.recording import Recording
 from sbl_cli.readers.roles import role_of
 from sbl_cli.readers.units import time_unit_of
+from sbl_cli.settings import Selection
 
 _MOST_TIMED = 200  # variables; finding the rate of each looks at all the others
 _ROLES = {"time": "times", "ramp": "axis", "counter": "axis", "companion": "auxiliary", "other": "other"}

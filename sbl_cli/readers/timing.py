@@ -14,9 +14,9 @@ from sbl_cli.readers.dates import compact_dates, parse_dates
 from sbl_cli.readers.faults import Unreadable, require_memory
 from sbl_cli.readers.layout import Layout
 from sbl_cli.readers.metadata import stated_rate
-from sbl_cli.readers.recording import Selection
 from sbl_cli.readers.roles import role_of
 from sbl_cli.readers.spacing import elapsed, even_step, grid_places
+from sbl_cli.settings import Selection
 
 NO_RATE = "no sample rate in the file, so frequencies are in cycles/sample; --fs gives one"
 

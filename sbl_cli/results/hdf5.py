@@ -42,7 +42,7 @@ class Attribute(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     slots: Mapping[str, Slot]
     offsets: Mapping[str, int]
     _metadata: _Patches
@@ -68,7 +68,7 @@ class Layout:
 
 
 @lru_cache(maxsize=256)
-def lay_out(slots: tuple[Slot, ...], attributes: tuple[Attribute, ...] = ()) -> Layout:
+def lay_out(slots: tuple[Slot, ...], attributes: tuple[Attribute, ...] = ()) -> FileLayout:
     """Many small results differ only in their numbers, so give the attributes that they do not share to `finish`."""
     metadata = _Patches()
     with h5py.File(metadata, "w") as root:
@@ -82,7 +82,7 @@ def lay_out(slots: tuple[Slot, ...], attributes: tuple[Attribute, ...] = ()) -> 
         offsets = {name: dataset.get_offset() or 0 for name, dataset in datasets.items()}
         _attach_scales(root, slots, datasets)
         _label(root, attributes)
-    return Layout({slot.name: slot for slot in slots}, offsets, metadata)
+    return FileLayout({slot.name: slot for slot in slots}, offsets, metadata)
 
 
 def _create(root: h5py.File, slot: Slot, plist: h5p.PropDCID | None = None) -> h5d.DatasetID:

@@ -63,7 +63,7 @@ def _arrays(group: h5py.Group, path: Path) -> dict[str, np.ndarray]:
         if isinstance(item, h5py.Group):
             if name in ("lines", "truth", "failures"):
                 arrays |= _arrays(item, path)
-        elif "/" in name or name in (*schema.SHARED, *schema.PER_SIGNAL, "snapshot_amplitudes"):
+        elif "/" in name or name in (*schema.SHARED, *schema.PER_SIGNAL, *schema.PER_LINE):
             arrays[name] = _array(item, path)
     return arrays
 

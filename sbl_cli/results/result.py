@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sbl_cli.estimates import Estimates
-from sbl_cli.readers.recording import Selection, Truth
-from sbl_cli.readers.units import time_unit_of
-from sbl_cli.settings import Part, Settings
+from sbl_cli.analysis.estimates import Estimates
+from sbl_cli.analysis.rows import array
+from sbl_cli.settings import Part, Selection, Settings
+from sbl_cli.simulation import Truth
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class Header:
 
     @property
     def time_unit(self) -> str:
-        return time_unit_of(self.frequency_unit)
+        return "s" if self.frequency_unit == "Hz" else self.frequency_unit.removeprefix("cycles/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,12 +59,12 @@ class Result(Estimates):
     """
 
     header: Header
-    samples: np.ndarray | None = None
+    samples: np.ndarray | None = array("signal", "snapshot", "sample", large=True, default=None)
     samples_rate: float = 1.0
     samples_centre: float = 0.0
-    times: np.ndarray | None = None
-    start: np.ndarray | None = None
-    row: np.ndarray | None = None
+    times: np.ndarray | None = array("sample", large=True, default=None)
+    start: np.ndarray | None = array("signal", default=None)
+    row: np.ndarray | None = array("signal", default=None)
     truth: Truth | None = None
 
     @property

@@ -3,32 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from sbl_cli.readers.recording import Selection, Truth
+from sbl_cli.analysis.rows import along
 from sbl_cli.results.result import Header, Result
-from sbl_cli.settings import Part, Settings
+from sbl_cli.settings import Part, Selection, Settings, picked
+from sbl_cli.simulation import Truth
 from sbl_cli.version import __version__
 
 FORMAT_VERSION = 1
 PROGRAM = "sbl"
 
-# The fields of a Result that are arrays, by what they have one row for, with the dimensions that they are stored on.
-SHARED = {"frequency": ("frequency",), "floor_frequency": ("floor_frequency",), "times": ("sample",)}
-LARGE = {
-    "spectrum": ("signal", "frequency"),
-    "gamma": ("signal", "frequency"),
-    "variance": ("signal", "frequency"),
-    "floor": ("signal", "floor_frequency"),
-    "samples": ("signal", "snapshot", "sample"),
-}
-PER_SIGNAL = LARGE | dict.fromkeys(
-    ("noise_variance", "iterations", "converged", "structured", "decaying", "start", "row"), ("signal",)
-)
-TRUTH = ("frequency", "amplitude", "phase")
+SHARED, PER_SIGNAL, PER_LINE = (along(Result, first) for first in (None, "signal", "line"))
+TRUTH = tuple(along(Truth, "signal"))
 
 _OPTIONS = {"settings": Settings, "selection": Selection, "part": Part}
 
@@ -58,8 +47,7 @@ def failure_arrays(failures: Mapping[int, str]) -> dict[str, np.ndarray]:
 
 def dimensions(name: str) -> tuple[str, ...]:
     groups = {"lines": ("line",), "truth": ("signal", "true_line"), "failures": ("failure",)}
-    others = {"signal": ("signal",), "snapshot_amplitudes": ("line", "snapshot")}
-    return (SHARED | PER_SIGNAL | groups | others)[name.partition("/")[0]]
+    return (SHARED | PER_SIGNAL | PER_LINE | groups | {"signal": ("signal",)})[name.partition("/")[0]]
 
 
 def attributes(result: Result) -> dict[str, Any]:
@@ -80,7 +68,7 @@ def attributes(result: Result) -> dict[str, Any]:
 def assemble(arrays: Mapping[str, np.ndarray], flat: Mapping[str, Any]) -> Result:
     """The result that these arrays and attributes describe."""
     values = {name: _plain(value) for name, value in flat.items()}
-    values |= {name: _filled(kind, values) for name, kind in _OPTIONS.items()}
+    values |= {name: picked(kind, values) for name, kind in _OPTIONS.items()}
     if not values["sample_rate_known"]:
         del values["sample_rate"]
     truth = None
@@ -88,19 +76,15 @@ def assemble(arrays: Mapping[str, np.ndarray], flat: Mapping[str, Any]) -> Resul
         truth = Truth(**{name: arrays[f"truth/{name}"] for name in TRUTH}, noise_variance=values["true_noise_variance"])
     failed = zip(arrays.get("failures/index", ()), arrays.get("failures/reason", ()), strict=True)
     content: dict[str, Any] = {"frequency": np.empty(0), "spectrum": None, "gamma": None}
-    content |= {name: arrays[name] for name in (*SHARED, *PER_SIGNAL, "snapshot_amplitudes") if name in arrays}
+    content |= {name: arrays[name] for name in (*SHARED, *PER_SIGNAL, *PER_LINE) if name in arrays}
     return Result(
-        header=_filled(Header, values),
+        header=picked(Header, values),
         lines={name.removeprefix("lines/"): array for name, array in arrays.items() if name.startswith("lines/")},
         failures={int(index): reason.decode() for index, reason in failed},
         truth=truth,
         **{name: values[name] for name in ("device", "samples_rate", "samples_centre")},
         **content,
     )
-
-
-def _filled(kind: Any, values: Mapping[str, Any]) -> Any:
-    return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
 
 
 def _plain(value: Any) -> Any:

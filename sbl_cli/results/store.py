@@ -7,10 +7,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from sbl_cli.analysis.rows import devices
 from sbl_cli.results import schema
-from sbl_cli.results.hdf5 import Attribute, Layout, Slot, lay_out
+from sbl_cli.results.hdf5 import Attribute, FileLayout, Slot, lay_out
 from sbl_cli.results.result import Result
-from sbl_cli.results.rows import devices
 
 Placed = list[tuple[int, np.ndarray]]
 """Arrays, each with the offset in the file that it was written at."""
@@ -77,7 +77,7 @@ def _slots(arrays: dict[str, np.ndarray], rows: int | None = None) -> tuple[Slot
     )
 
 
-def _final_layout(slots: tuple[Slot, ...], sample: Result, more: dict[str, str]) -> tuple[Layout, list[Attribute]]:
+def _final_layout(slots: tuple[Slot, ...], sample: Result, more: dict[str, str]) -> tuple[FileLayout, list[Attribute]]:
     """The layout, which other results may share, and the attributes that are left for this one alone."""
     header, flat = sample.header, schema.attributes(sample) | more
     own = [Attribute("/", name, flat.pop(name)) for name in _OWN_ATTRIBUTES]
@@ -89,5 +89,5 @@ def _final_layout(slots: tuple[Slot, ...], sample: Result, more: dict[str, str])
     return lay_out(slots, tuple(shared)), own
 
 
-def _write(file: BinaryIO, layout: Layout, arrays: dict[str, np.ndarray], first: int = 0) -> Placed:
+def _write(file: BinaryIO, layout: FileLayout, arrays: dict[str, np.ndarray], first: int = 0) -> Placed:
     return [layout.write(file, name, array, first) for name, array in arrays.items() if array.size]

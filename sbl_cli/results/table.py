@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
+from sbl_cli.analysis.rows import take
 from sbl_cli.results.result import Result
-from sbl_cli.results.rows import take
 from sbl_cli.results.text import counted, printable
 
 MOST_SIGNALS = 1000

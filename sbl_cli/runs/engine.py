@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.select import resolve
 from sbl_cli.errors import SblError
 from sbl_cli.limits import BYTES_PER_GRID_POINT, available_memory
@@ -18,7 +19,6 @@ from sbl_cli.runs.cores import capped_loaded_libraries
 from sbl_cli.runs.plan import Plan
 from sbl_cli.runs.request import Placement, Request
 from sbl_cli.runs.task import Outcome, Task
-from sbl_cli.signals import Signals
 
 if TYPE_CHECKING:
     from sbl_cli.runs.pool import Pool
@@ -175,7 +175,7 @@ class Engine:
         )
 
     def _note_host_work(self, chunks: list[Signals]) -> None:
-        from sbl_cli.offload import host_work
+        from sbl_cli.analysis.offload import host_work
 
         for note in chain.from_iterable(map(host_work, chunks)):
             if note not in self._noted:

@@ -9,11 +9,11 @@ from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 
+from sbl_cli.analysis.rows import join, take
 from sbl_cli.errors import SblError
 from sbl_cli.results.files import OutputError, Target, explained
 from sbl_cli.results.load import load_result
 from sbl_cli.results.result import Result
-from sbl_cli.results.rows import join, take
 from sbl_cli.results.store import ResultWriter, write_result
 from sbl_cli.runs.destination import Destination, NameTaken, stored_fingerprint
 from sbl_cli.runs.fingerprint import Fingerprint, changes

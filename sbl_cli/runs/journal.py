@@ -20,10 +20,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from sbl_cli.analysis.rows import without_spectrum
 from sbl_cli.results import schema
 from sbl_cli.results.files import Occupied
 from sbl_cli.results.result import Result
-from sbl_cli.results.rows import without_spectrum
 from sbl_cli.results.store import Placed
 from sbl_cli.runs.fingerprint import Fingerprint, parsed
 

@@ -9,18 +9,19 @@ from functools import partial
 
 import numpy as np
 
-from sbl_cli.analysis import check_models
+from sbl_cli.analysis.chunk import check_models
+from sbl_cli.analysis.estimates import Estimates
+from sbl_cli.analysis.signals import Signals
+from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.errors import InputError, SblError, UsageError
-from sbl_cli.estimates import Estimates
 from sbl_cli.limits import check_size
-from sbl_cli.readers.recording import Recording, Truth
+from sbl_cli.readers.recording import Recording
 from sbl_cli.readers.timing import NO_RATE
 from sbl_cli.results.result import Header, Result
 from sbl_cli.results.text import counted
 from sbl_cli.runs.request import Request
 from sbl_cli.settings import SHORTEST
-from sbl_cli.signals import Signals
-from sbl_cli.timebase import Timebase
+from sbl_cli.simulation import Truth
 
 _BAND_READ = 2**22  # samples of several signals that are read together to cut a band out
 
@@ -165,7 +166,7 @@ class Plan:
         return span
 
     def _narrowed_length(self, band: tuple[float, float]) -> int:
-        from sbl_cli.band import narrowed_length
+        from sbl_cli.analysis.band import narrowed_length
 
         recording = self.recording
         try:
@@ -225,7 +226,7 @@ class Plan:
         rate, centre = self.recording.sample_rate or 1.0, self.recording.centre_frequency
         read = partial(self._read, first, stop)
         if self.band:
-            from sbl_cli.band import narrow
+            from sbl_cli.analysis.band import narrow
 
             try:
                 signals = narrow(read, self.length, band=self.band, sample_rate=rate, centre_frequency=centre)

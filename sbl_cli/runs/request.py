@@ -11,8 +11,8 @@ from sbl_cli.runs.cores import allowed_cores
 from sbl_cli.settings import Part, Settings, require_whole
 
 if TYPE_CHECKING:
-    from sbl_cli.readers.recording import Selection
     from sbl_cli.runs.dictionary import Dictionary
+    from sbl_cli.settings import Selection
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from sbl_cli.analysis import analyse
+from sbl_cli.analysis.chunk import analyse
+from sbl_cli.analysis.estimates import Estimates
+from sbl_cli.analysis.rows import take, without_spectrum
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.errors import InputError, SblError
-from sbl_cli.estimates import Estimates
-from sbl_cli.results.rows import take, without_spectrum
 from sbl_cli.settings import Settings
-from sbl_cli.signals import Signals
 
 Outcome = Estimates | SblError
 

@@ -8,9 +8,9 @@ from operator import iadd
 
 import numpy as np
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.linalg import outer_sums, product, whitener
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.step import EStep, Moments, inner, packed, squared
 
 _BAND = 64

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from sbl_cli.batch import Grid
 from sbl_cli.devices import Array, cores, namespace, to_host
+from sbl_cli.spectrum.batch import Grid
 
 _DIRECT_UP_TO, _DIRECT_ON_GPU_UP_TO = 1 << 17, 1 << 23
 """Entries of Φ up to which storing it beats a non-uniform FFT, which for a GPU is also a trip to the host."""

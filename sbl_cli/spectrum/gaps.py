@@ -15,9 +15,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array
 from sbl_cli.devices.linalg import whitener
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.circulants import Inverse
 from sbl_cli.spectrum.gradients import Product, conjugate_gradients
 from sbl_cli.spectrum.step import Moments

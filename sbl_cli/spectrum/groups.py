@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.models import fourier_steps
 from sbl_cli.spectrum.step import EStep, Moments
 

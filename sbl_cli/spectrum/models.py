@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.gaps import GapStep, ProbedGapStep
 from sbl_cli.spectrum.step import EStep
 from sbl_cli.spectrum.toeplitz import EXACT_UP_TO, ToeplitzStep

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
 from sbl_cli.errors import InputError
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.dense import DenseStep, normalised
 from sbl_cli.spectrum.em import Schedule, Spectrum, iterate
 from sbl_cli.spectrum.groups import GroupedStep

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import row_products
+from sbl_cli.spectrum.batch import Batch
 
 CPU_POINTS, GPU_POINTS = 1 << 17, 1 << 26
 """Numbers per work array in one run of the loop: what a CPU's cache holds, and what keeps a GPU busy."""

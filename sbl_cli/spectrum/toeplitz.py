@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, compiled
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.circulants import Circle, Inverse, Toeplitz
 from sbl_cli.spectrum.gradients import Product, conjugate_gradients
 from sbl_cli.spectrum.levinson import levinson

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array
 from sbl_cli.devices.linalg import lower_inverse
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.fourier import Transform
 from sbl_cli.spectrum.step import EStep, Moments, inner, packed, squared
 

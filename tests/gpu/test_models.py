@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sbl_cli
-from sbl_cli.selfcheck import differences
+from sbl_cli.analysis.selfcheck import differences
 
 
 def tones(count=3, n=64, frequencies=(-0.2, 0.1, 0.11), noise=0.05, times=None, decay=0.0):

@@ -5,11 +5,11 @@ import pytest
 
 import sbl_cli
 from benchmarks.scenes import spread
+from sbl_cli.analysis.offload import bytes_per_signal
+from sbl_cli.analysis.selfcheck import differences
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.gpu import out_of_memory, selected
 from sbl_cli.devices.select import resolve
-from sbl_cli.offload import bytes_per_signal
-from sbl_cli.selfcheck import differences
-from sbl_cli.signals import Signals
 
 
 def copies(count):

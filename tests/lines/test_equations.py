@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pytest
 
-from sbl_cli.batch import Grid
 from sbl_cli.lines import normal
 from sbl_cli.lines.fit import evaluate, refine
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.sums import moments
 from sbl_cli.lines.uncertainty import spread
+from sbl_cli.spectrum.batch import Grid
 from tests.lines.scenes import noise, spaced, tones
 
 MODELS = list(itertools.product([False, True], [False, True], ["even", "gaps", "own gaps", "uneven"], [37, 64]))

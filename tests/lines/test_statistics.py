@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from sbl_cli import estimate
-from sbl_cli.analysis import analyse
+from sbl_cli.analysis.chunk import analyse
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.settings import Settings
-from sbl_cli.signals import Signals
 from tests.lines.scenes import coloured, complete, counts, noise, share_right, spaced, tones
 
 TIMES = np.sort(np.random.default_rng(0).uniform(0, 40, 40))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sbl_cli import spectrum
-from sbl_cli.batch import Batch, Grid
+from sbl_cli.spectrum.batch import Batch, Grid
 
 EXACT = {"tol": 0, "plain": True, "max_iter": 10}
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sbl_cli import devices
-from sbl_cli.batch import Grid
 from sbl_cli.spectrum import em
+from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.toeplitz import ToeplitzStep
 from tests.spectrum.signals import assert_same, atoms_of, batch_of, noise, solve, tones
 

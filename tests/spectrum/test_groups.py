@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import sbl_cli
-from sbl_cli.batch import Grid
 from sbl_cli.errors import InputError
 from sbl_cli.spectrum import step
+from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.gaps import GapStep
 from sbl_cli.spectrum.groups import GroupedStep
 from sbl_cli.spectrum.toeplitz import ToeplitzStep

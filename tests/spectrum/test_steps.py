@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sbl_cli import devices
-from sbl_cli.batch import Grid
 from sbl_cli.spectrum import models, toeplitz
+from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.fourier import Transform
 from sbl_cli.spectrum.gaps import GapStep, ProbedGapStep
 from sbl_cli.spectrum.uneven import UnevenStep

@@ -14,7 +14,7 @@ from sbl_cli.readers.contents import Contents, as_text
 from sbl_cli.readers.faults import Unreadable, reading
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.raw import EXTENSIONS, sample_type
-from sbl_cli.readers.recording import Selection
+from sbl_cli.settings import Selection
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _HEAD = 4096 + len(_HDF5)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from sbl_cli.readers.faults import Unreadable, require_memory
-from sbl_cli.readers.recording import Selection
+from sbl_cli.settings import Selection
 
 _MEMORY_PER_TEXT_BYTE = 16
 

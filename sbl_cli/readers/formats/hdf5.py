@@ -17,7 +17,7 @@ from sbl_cli.readers.formats.hdf5_links import check_storage, follow
 from sbl_cli.readers.formats.hdf5_pandas import pandas_variables
 from sbl_cli.readers.formats.memory import array_variables, range_variable, typed_variables
 from sbl_cli.readers.formats.packing import unpacked
-from sbl_cli.readers.recording import Truth
+from sbl_cli.simulation import Truth
 
 Scopes: TypeAlias = tuple[Mapping[str, Any], ...]
 

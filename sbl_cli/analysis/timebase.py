@@ -7,11 +7,11 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from sbl_cli.batch import Grid
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.errors import InputError, UsageError
 from sbl_cli.limits import memory_shortage
 from sbl_cli.settings import Settings
-from sbl_cli.signals import Signals
+from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.fourier import Transform
 
 MOST_DEFAULT_BINS = 1 << 17

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sbl_cli.analysis.rows import array
+
 
 @dataclass(frozen=True, kw_only=True)
 class Estimates:
@@ -26,18 +28,18 @@ class Estimates:
     failures: why a row has no result. Such a row has no lines, and NaN in the other arrays.
     """
 
-    frequency: np.ndarray
-    spectrum: np.ndarray | None
-    gamma: np.ndarray | None
-    noise_variance: np.ndarray
-    iterations: np.ndarray
-    converged: np.ndarray
-    structured: np.ndarray
-    decaying: np.ndarray
+    frequency: np.ndarray = array("frequency")
+    spectrum: np.ndarray | None = array("signal", "frequency", large=True)
+    gamma: np.ndarray | None = array("signal", "frequency", large=True)
+    noise_variance: np.ndarray = array("signal")
+    iterations: np.ndarray = array("signal")
+    converged: np.ndarray = array("signal")
+    structured: np.ndarray = array("signal")
+    decaying: np.ndarray = array("signal")
     lines: dict[str, np.ndarray]
     device: str
-    variance: np.ndarray | None = None
-    floor_frequency: np.ndarray | None = None
-    floor: np.ndarray | None = None
-    snapshot_amplitudes: np.ndarray | None = None
+    variance: np.ndarray | None = array("signal", "frequency", large=True, default=None)
+    floor_frequency: np.ndarray | None = array("floor_frequency", large=True, default=None)
+    floor: np.ndarray | None = array("signal", "floor_frequency", large=True, default=None)
+    snapshot_amplitudes: np.ndarray | None = array("line", "snapshot", default=None)
     failures: dict[int, str] = field(default_factory=dict)

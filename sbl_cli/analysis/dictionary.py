@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from sbl_cli.batch import Batch
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.devices.linalg import product
 from sbl_cli.spectrum import Spectrum
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.dense import normalised
 from sbl_cli.spectrum.step import squared
 

@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from sbl_cli.batch import Batch
+from sbl_cli.analysis.estimates import Estimates
+from sbl_cli.analysis.scaling import FEWEST_PRESENT, Scaled, scaled
+from sbl_cli.analysis.signals import Signals
+from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, namespace, to_host, tuned
 from sbl_cli.devices.gpu import upload
 from sbl_cli.devices.tuning import weighed
 from sbl_cli.errors import UsageError
-from sbl_cli.estimates import Estimates
 from sbl_cli.lines import Lines, find_lines
-from sbl_cli.scaling import FEWEST_PRESENT, Scaled, scaled
 from sbl_cli.settings import Settings
-from sbl_cli.signals import Signals
 from sbl_cli.spectrum import Spectrum, solve
+from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.models import compiled_worth
-from sbl_cli.timebase import Timebase
 
 
 def check_models(settings: Settings, *, uneven: bool, dictionary: bool) -> None:
@@ -63,7 +63,7 @@ def analyse(
         if device == "cpu":
             estimates = work(np, signals)
         else:
-            from sbl_cli.offload import on_gpu
+            from sbl_cli.analysis.offload import on_gpu
 
             grid_size = timebase.grid.size if signals.dictionary is None else signals.dictionary.shape[1]
             estimates = on_gpu(device, signals, grid_size, work)
@@ -206,7 +206,7 @@ def _sinusoids(lines: Lines, rows: _Rows, timebase: Timebase, damped: bool, keep
 
 
 def _atoms(data: Scaled, atoms: Array, spectrum: Spectrum, settings: Settings, rows: _Rows) -> dict[str, Array]:
-    from sbl_cli.dictionary import select_atoms
+    from sbl_cli.analysis.dictionary import select_atoms
 
     known_noise = data.variance(settings.noise_variance)
     found, weights, noise = select_atoms(

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from sbl_cli import analysis, devices
+from sbl_cli import devices
+from sbl_cli.analysis import chunk as analysis
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.tuning import weighed
 from sbl_cli.settings import Settings
-from sbl_cli.signals import Signals
 from tests.spectrum.signals import tones
 
 

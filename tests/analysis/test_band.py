@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sbl_cli
-from sbl_cli.band import narrow, narrowed_length
-from sbl_cli.band.narrowing import MOST_WHOLE
+from sbl_cli.analysis.band import narrow, narrowed_length
+from sbl_cli.analysis.band.narrowing import MOST_WHOLE
 from sbl_cli.errors import InputError, UsageError
 
 UNIT_RATE = {"sample_rate": 1.0, "centre_frequency": 0.0}

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from sbl_cli.analysis.estimates import Estimates
+from sbl_cli.analysis.rows import join
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.gpu import free_bytes, out_of_memory, release, selected
 from sbl_cli.errors import DeviceError
-from sbl_cli.estimates import Estimates
-from sbl_cli.results.rows import join
-from sbl_cli.signals import Signals
 
 BYTES_PER_GRID_POINT = 140
 BYTES_PER_SAMPLE = 400  # of each snapshot

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sbl_cli.analysis import analyse
-from sbl_cli.estimates import Estimates
+from sbl_cli.analysis.chunk import analyse
+from sbl_cli.analysis.estimates import Estimates
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.settings import Settings
-from sbl_cli.signals import Signals
 
 SPECTRUM_TOLERANCE = 1e-6
 LINE_TOLERANCE = 1e-2

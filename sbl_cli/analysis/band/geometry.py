@@ -23,7 +23,7 @@ _LEAST_FACTOR, _MOST_FACTOR = 4, 256
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Geometry:
     """Frequencies are in cycles per original sample, and times in original samples.
 
     centre: the frequency that is mixed to zero.
@@ -69,20 +69,20 @@ class Plan:
         return self.centre - self.rate / 2 if self.real and self.centre else self.centre
 
 
-def plan_zoom(length: int, low: float, high: float, *, real: bool) -> Plan | None:
+def zoom_geometry(length: int, low: float, high: float, *, real: bool) -> Geometry | None:
     """How to narrow `length` samples to [low, high], or None where filtering would remove nothing worth it."""
     if length <= SHORTEST:
         return None
-    plan = _plan(length, (low + high) / 2, high - low, real=False)
+    geometry = _geometry(length, (low + high) / 2, high - low, real=False)
     # A real line near 0 or 1/2 overlaps its mirror image, which only the cosine model accounts for.
-    if real and plan.centre < plan.reach:
-        plan = _plan(length, 0.0, 2 * high, real=True)
-    elif real and plan.centre + plan.reach > 0.5:
-        plan = _plan(length, 0.5, 1 - 2 * low, real=True)
-    return plan if plan.reach < 0.5 else None
+    if real and geometry.centre < geometry.reach:
+        geometry = _geometry(length, 0.0, 2 * high, real=True)
+    elif real and geometry.centre + geometry.reach > 0.5:
+        geometry = _geometry(length, 0.5, 1 - 2 * low, real=True)
+    return geometry if geometry.reach < 0.5 else None
 
 
-def _plan(length: int, centre: float, width: float, *, real: bool) -> Plan:
+def _geometry(length: int, centre: float, width: float, *, real: bool) -> Geometry:
     factors = []
     passed = width * length + 2 * GUARD
     while (factor := min(int(length / (_MARGIN * passed)), _MOST_FACTOR)) >= _LEAST_FACTOR:
@@ -90,7 +90,7 @@ def _plan(length: int, centre: float, width: float, *, real: bool) -> Plan:
         length = length // factor - PHASES + 1
     kept = _quick_length(math.ceil((passed - GUARD) * _USABLE))
     skipped = math.ceil(kept * (1 / _USABLE - 1) / 2)
-    return Plan(
+    return Geometry(
         centre=centre, real=real, factors=tuple(factors), coarse_length=length, bins=kept + 2 * skipped, length=kept
     )
 

@@ -46,7 +46,7 @@ class _Input:
     abandoned: bool = False
 
 
-class Batch:
+class Run:
     def __init__(
         self, request: Request, placement: Placement, destination: Destination, observer: Observer, *, resume: bool
     ) -> None:

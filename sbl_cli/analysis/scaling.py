@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sbl_cli.batch import Batch
+from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, namespace, to_host
-from sbl_cli.lines.quantum import quantum
-from sbl_cli.timebase import Timebase
+from sbl_cli.lines.rounding import quantum
+from sbl_cli.spectrum.batch import Batch
 
 FEWEST_PRESENT = 4
 

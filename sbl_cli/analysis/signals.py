@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from sbl_cli.band import Zoom
+    from sbl_cli.analysis.band import Zoom
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from sbl_cli.band.plan import BETA, PHASES, TRANSITION, Plan
+from sbl_cli.analysis.band.geometry import BETA, PHASES, TRANSITION, Geometry
 
 Read = Callable[[slice], np.ndarray]
 """The (signals, snapshots, part) block of a record."""
@@ -17,21 +17,21 @@ _BLOCK = 1 << 19
 """Samples in memory at a time, over all rows."""
 
 
-def filtered(read: Read, rows: tuple[int, ...], plan: Plan) -> np.ndarray:
+def filtered(read: Read, rows: tuple[int, ...], geometry: Geometry) -> np.ndarray:
     """y[m] = Σ h(t − n)·x[n]·exp(−2πi·centre·n) at t = delay + m/rate; NaN where h reaches a gap."""
-    centre = plan.centre
-    for factor in plan.factors:
+    centre = geometry.centre
+    for factor in geometry.factors:
         read = partial(_decimated, read, rows, _coarse_taps(factor, centre))
         centre = centre * factor % 1
-    coarse = read(slice(0, plan.coarse_length))
+    coarse = read(slice(0, geometry.coarse_length))
     gaps = ~np.isfinite(coarse)
-    samples = _resampled(np.where(gaps, 0, coarse) * _mixer(centre, plan.coarse_length), plan)
-    if plan.real:
+    samples = _resampled(np.where(gaps, 0, coarse) * _mixer(centre, geometry.coarse_length), geometry)
+    if geometry.real:
         samples = samples.real.copy()
-        if plan.centre:  # mixing by 1/2 reversed the frequencies; this reverses them again
+        if geometry.centre:  # mixing by 1/2 reversed the frequencies; this reverses them again
             samples[..., 1::2] *= -1
     if gaps.any():
-        samples[_reached(gaps, plan)] = np.nan
+        samples[_reached(gaps, geometry)] = np.nan
     return samples
 
 
@@ -63,7 +63,7 @@ def _decimated(read: Read, rows: tuple[int, ...], taps: np.ndarray, part: slice)
     return sums[..., PHASES - 1 : count]
 
 
-def _resampled(baseband: np.ndarray, plan: Plan) -> np.ndarray:
+def _resampled(baseband: np.ndarray, geometry: Geometry) -> np.ndarray:
     """Taper the spectrum, fold it onto `bins` points, and drop the ends, where the kernel wraps around.
 
     The taper is a box smoothed by a Kaiser window, so the kernel is as short as that window's main lobe. It is at half
@@ -73,18 +73,18 @@ def _resampled(baseband: np.ndarray, plan: Plan) -> np.ndarray:
     rise = np.cumsum(window) / window.sum()
     steps = np.arange(TRANSITION + 1)
     half_power = float(np.interp(0.5**0.5, rise, steps))
-    reach = math.ceil(plan.bins / 2 + half_power)
+    reach = math.ceil(geometry.bins / 2 + half_power)
     bins = np.arange(-reach, reach + 1)
-    taper = np.interp(round(plan.bins / 2 + half_power) - abs(bins), steps, rise)
+    taper = np.interp(round(geometry.bins / 2 + half_power) - abs(bins), steps, rise)
     tapered = np.fft.fft(baseband, norm="forward")[..., bins] * taper
-    folded = np.zeros((*baseband.shape[:-1], plan.bins), complex)
+    folded = np.zeros((*baseband.shape[:-1], geometry.bins), complex)
     folded[..., : reach + 1] = tapered[..., reach:]
     folded[..., -reach:] += tapered[..., :reach]
-    return np.fft.ifft(folded, norm="forward")[..., plan.skipped : plan.skipped + plan.length]
+    return np.fft.ifft(folded, norm="forward")[..., geometry.skipped : geometry.skipped + geometry.length]
 
 
-def _reached(gaps: np.ndarray, plan: Plan) -> np.ndarray:
+def _reached(gaps: np.ndarray, geometry: Geometry) -> np.ndarray:
     """Which outputs have a gap under the sharp filter's kernel."""
-    edges = np.arange(plan.bins + 1) * plan.coarse_length // plan.bins
+    edges = np.arange(geometry.bins + 1) * geometry.coarse_length // geometry.bins
     before = np.cumulative_sum(gaps, axis=-1, dtype=int, include_initial=True)
-    return before[..., edges[2 * plan.skipped + 1 :]] > before[..., edges[: plan.length]]
+    return before[..., edges[2 * geometry.skipped + 1 :]] > before[..., edges[: geometry.length]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sbl_cli.estimates import Estimates
+from sbl_cli.analysis.estimates import Estimates
 from sbl_cli.settings import Settings
 
 _FLOOR_POINTS = 1024

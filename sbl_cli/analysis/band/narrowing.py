@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from sbl_cli.band.filters import Read, filtered
-from sbl_cli.band.plan import Plan, plan_zoom
-from sbl_cli.band.zoom import Zoom
+from sbl_cli.analysis.band.filters import Read, filtered
+from sbl_cli.analysis.band.geometry import Geometry, zoom_geometry
+from sbl_cli.analysis.band.zoom import Zoom
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.errors import InputError, UsageError
-from sbl_cli.signals import Signals
 
 MOST_WHOLE = 1 << 20
 """Samples, over all signals, that are analysed whole where gaps rule the filter out."""
@@ -22,8 +22,8 @@ def narrowed_length(
     length: int, *, band: tuple[float, float], sample_rate: float, centre_frequency: float, real: bool
 ) -> int:
     """How many samples `narrow` leaves of a record without scattered gaps."""
-    plan = _plan(length, band, sample_rate, centre_frequency, real=real)
-    return length if plan is None else plan.length
+    geometry = _geometry(length, band, sample_rate, centre_frequency, real=real)
+    return length if geometry is None else geometry.length
 
 
 def narrow(
@@ -36,27 +36,27 @@ def narrow(
     """
     first = read(slice(0, 1))
     rows, real = first.shape[:-1], not np.iscomplexobj(first)
-    plan = _plan(length, band, sample_rate, centre_frequency, real=real)
+    geometry = _geometry(length, band, sample_rate, centre_frequency, real=real)
 
     def whole(stands_for: Zoom | None) -> Signals:
         zoom = Zoom(band=band, bin_width=sample_rate / length, origin=centre_frequency, stands_for=stands_for)
         samples = read(slice(0, length))
         return Signals(samples=samples, sample_rate=sample_rate, centre_frequency=centre_frequency, zoom=zoom)
 
-    if plan is None:
+    if geometry is None:
         return whole(None)
     zoom = Zoom(
         band=band,
-        bin_width=plan.rate * sample_rate / plan.length,
-        origin=centre_frequency + plan.origin * sample_rate,
-        delay=plan.delay / sample_rate,
-        noise_gain=plan.rate,
-        line_gain=0.5 if real and not plan.real else 1.0,
-        turn=2 * np.pi * (plan.centre - plan.origin) * plan.delay,
+        bin_width=geometry.rate * sample_rate / geometry.length,
+        origin=centre_frequency + geometry.origin * sample_rate,
+        delay=geometry.delay / sample_rate,
+        noise_gain=geometry.rate,
+        line_gain=0.5 if real and not geometry.real else 1.0,
+        turn=2 * np.pi * (geometry.centre - geometry.origin) * geometry.delay,
     )
     watched = _Watched(read, rows)
     with np.errstate(invalid="ignore"):
-        samples = filtered(watched, rows, plan)
+        samples = filtered(watched, rows, geometry)
     # Signals that are empty or infinite fail in the analysis, one by one, whichever way the others go.
     sound = watched.present & ~watched.infinite
     lost = np.isnan(samples[sound]).mean(axis=-1).max(initial=0)
@@ -68,7 +68,7 @@ def narrow(
             "is too much to analyse whole; choose a part with --start and --samples"
         )
     samples[watched.infinite] = np.inf
-    return Signals(samples=samples, sample_rate=plan.rate * sample_rate, centre_frequency=zoom.origin, zoom=zoom)
+    return Signals(samples=samples, sample_rate=geometry.rate * sample_rate, centre_frequency=zoom.origin, zoom=zoom)
 
 
 class _Watched:
@@ -88,7 +88,9 @@ class _Watched:
         return block
 
 
-def _plan(length: int, band: tuple[float, float], sample_rate: float, centre: float, *, real: bool) -> Plan | None:
+def _geometry(
+    length: int, band: tuple[float, float], sample_rate: float, centre: float, *, real: bool
+) -> Geometry | None:
     if not -math.inf < band[0] < band[1] < math.inf:
         raise UsageError(f"--band needs two finite frequencies, the lower one first, not {band[0]:g} {band[1]:g}")
     low, high = ((edge - centre) / sample_rate for edge in band)
@@ -101,4 +103,4 @@ def _plan(length: int, band: tuple[float, float], sample_rate: float, centre: fl
             f"{centre + least * sample_rate:.12g} to {centre + sample_rate / 2:.12g}; "
             + (f"its edges include the centre frequency, {centre:.12g}" if centre else f"move it inside, or {advice}")
         )
-    return plan_zoom(length, max(low, least), min(high, 0.5), real=real)
+    return zoom_geometry(length, max(low, least), min(high, 0.5), real=real)

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 import pytest
 
-from sbl_cli.batch import Batch, Grid
-from sbl_cli.dictionary import select_atoms
+from sbl_cli.analysis.dictionary import select_atoms
+from sbl_cli.spectrum.batch import Batch, Grid
 from sbl_cli.spectrum.dense import DenseStep, normalised
 from tests.spectrum.signals import EXACT, assert_same, batch_of, noise, solve
 

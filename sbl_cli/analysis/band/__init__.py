@@ -4,7 +4,7 @@ The band is mixed to zero, filtered and resampled. Only outputs that the filter 
 alone are kept, so a steady or decaying sinusoid in the band stays exactly one sinusoid, with a gain of one.
 """
 
-from sbl_cli.band.narrowing import narrow, narrowed_length
-from sbl_cli.band.zoom import Zoom
+from sbl_cli.analysis.band.narrowing import narrow, narrowed_length
+from sbl_cli.analysis.band.zoom import Zoom
 
 __all__ = ["Zoom", "narrow", "narrowed_length"]
