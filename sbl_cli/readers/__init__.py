@@ -30,12 +30,11 @@ def open_recording(path: str | Path, selection: Selection) -> Iterator[Recording
 
 
 def from_array(array: ArrayLike, selection: Selection, times: ArrayLike | None = None) -> Recording:
-    """An array under the layout rules of a .npy file. `times` are numbers or dates, one per sample."""
+    """An array under the layout rules of a .npy file, or a pandas or xarray object. `times` are numbers or dates."""
     with reading("the array"):
-        contents = array_contents(array, times)
+        contents, selection = array_contents(array, times, selection)
     contents.source = "the array"
-    recording = interpret(contents, selection if times is None else replace(selection, time="times"))
-    return replace(recording, source="array")
+    return replace(interpret(contents, selection), source="array")
 
 
 def read_dictionary(path: str | Path) -> np.ndarray:

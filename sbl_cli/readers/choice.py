@@ -43,7 +43,8 @@ def choose(variables: list[Variable], selection: Selection) -> Choice:
             raise Unreadable(f"holds {held} in {variable.label}, and a signal has to be numbers; see sbl info")
     signal = _combine(taken, selection)
     axis = 0 if columns and selection.axis is not None else selection.axis
-    return Choice(signal, time, [v for v in variables if v not in taken], axis)
+    used = set(taken)
+    return Choice(signal, time, [v for v in variables if v not in used], axis)
 
 
 def _take(variables: list[Variable], selection: Selection) -> list[Variable]:

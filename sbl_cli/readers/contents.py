@@ -33,6 +33,8 @@ class Variable:
     axis: the axis that the format runs its signals along.
     dimensions: the name of each axis, or of the array that labels it.
     auxiliary: the file marks it as something other than a signal.
+    is_time: the file marks it as times. `year` is the number of days in a year of their calendar.
+    is_index: it labels an axis of a pandas or xarray object, and so gives the times even if they are uneven.
     """
 
     dataset: str = ""
@@ -47,6 +49,9 @@ class Variable:
     axis: int = -1
     dimensions: tuple[str, ...] = ()
     auxiliary: bool = False
+    is_time: bool = False
+    year: float = 365.25
+    is_index: bool = False
 
     @classmethod
     def channels(cls, length: int, count: int, stored: str, load: Load) -> Variable:
@@ -100,25 +105,22 @@ class Variable:
 
 @dataclass
 class Contents:
-    """A file's variables. `notes` say how it was parsed, and may grow as variables are loaded."""
+    """A file's variables. `notes` say how it was parsed, and may grow as variables are loaded.
+
+    check(): raises if the file has changed since it was opened.
+    """
 
     format: str
     variables: list[Variable]
     source: str = ""
     truth: Truth | None = None
     notes: list[str] = field(default_factory=list)
+    check: Callable[[], None] = lambda: None
 
 
 def kind_of(dtype: np.dtype) -> Kind:
-    return (
-        "number"
-        if dtype.kind in "biufc"
-        else "date"
-        if dtype.kind in "Mm"
-        else "text"
-        if dtype.kind in "SUT"
-        else "other"
-    )
+    kinds: dict[str, Kind] = {"biufc": "number", "Mm": "date", "SUT": "text"}
+    return next((kind for codes, kind in kinds.items() if dtype.kind in codes), "other")
 
 
 def as_samples(values: np.ndarray) -> np.ndarray:
@@ -140,10 +142,3 @@ def as_complex(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
 def transposed(load: Load) -> Load:
     """Column-major data, from a loader of the row-major array with the same bytes."""
     return lambda index: load(index[::-1]).T
-
-
-def as_text(value: object) -> str:
-    """An attribute's value, however it was stored."""
-    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
-        value = value.item()
-    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()

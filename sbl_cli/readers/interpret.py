@@ -11,6 +11,7 @@ from sbl_cli.errors import UsageError
 from sbl_cli.readers import names, units
 from sbl_cli.readers.choice import Choice, choose
 from sbl_cli.readers.contents import Contents
+from sbl_cli.readers.dates import ORDERS
 from sbl_cli.readers.faults import reading
 from sbl_cli.readers.layout import Layout, lay_out
 from sbl_cli.readers.metadata import stated_centre, stated_rate
@@ -27,24 +28,31 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
     with reading(contents.source), np.errstate(all="ignore"):
         choice = choose(contents.variables, selection)
         signal = choice.signal
-        times = [choice.time] if choice.time else [v for v in choice.others if names.says_time(v.leaf) or v.leaf == "t"]
-        layout = lay_out(signal, choice.axis, selection.iq, {v.size for v in times if v.is_vector})
+        times = [v for v in choice.others if v.is_time or v.kind == "date" or names.says_time(v.leaf) or v.leaf == "t"]
+        times = [v for v in ([choice.time] if choice.time else times) if v.is_vector]
+        layout = lay_out(signal, choice.axis, selection.iq, times)
         timing = timing_of(choice, layout, selection)
-        centre = stated_centre(signal, choice.others)
+        stated = stated_centre(signal, choice.others) if selection.centre is None else 0.0
+        centre = selection.centre or stated * units.SECONDS.get(timing.unit, 0.0)
         notes = [f"read {signal.label} as {layout.describe()}", timing.note]
         if timing.unit == "s" and not selection.time_unit and _mean_step(timing) >= _SLOW:
             notes.append("--time-unit day gives cycles/day in place of Hz")
-        truth = _truth(contents.truth, choice, layout, timing)
-        if centre and timing.unit in units.SECONDS:
-            notes.append(f"centre frequency {centre:.12g} Hz, added to every frequency")
-        elif centre:
-            notes.append(f"the centre frequency, {centre:.12g} Hz, is left out for want of a rate in Hz")
+        truth = _truth(contents.truth, choice, layout, timing, centre)
+        if centre:
+            notes.append(
+                f"centre frequency {centre:.12g} {units.frequency_unit(timing.unit)}, added to every frequency"
+            )
+        elif stated:
+            notes.append(f"the centre frequency, {stated:.12g} Hz, is left out for want of a rate in Hz")
 
     length = layout.length if timing.places is None else int(timing.places[-1]) + 1
 
     def read(rows: slice, samples: slice) -> np.ndarray:
         with reading(contents.source):
-            return _in_time_order(layout, timing, rows, *samples.indices(length)[:2])
+            try:
+                return _in_time_order(layout, timing, rows, *samples.indices(length)[:2])
+            finally:
+                contents.check()
 
     return Recording(
         source=contents.source,
@@ -54,7 +62,7 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
         read=read,
         name=signal.name or None,
         sample_rate=timing.rate,
-        centre_frequency=centre * units.SECONDS.get(timing.unit, 0.0),
+        centre_frequency=centre,
         frequency_unit=units.frequency_unit(timing.unit),
         amplitude_unit=signal.unit,
         times=timing.times,
@@ -81,12 +89,12 @@ def _mean_step(timing: Timing) -> float:
     return 1 / (timing.rate or 1.0) if timing.times is None else timing.times.max() / len(timing.times)
 
 
-def _truth(truth: Truth | None, choice: Choice, layout: Layout, timing: Timing) -> Truth | None:
+def _truth(truth: Truth | None, choice: Choice, layout: Layout, timing: Timing, centre: float) -> Truth | None:
     """A simulation's lines at the rate that is in use, unless the array was read as other signals than it made."""
     if truth is None or len(truth.frequency) != layout.count or layout.axis != len(choice.signal.shape) - 1:
         return None
     made_at, _ = stated_rate(choice.signal, choice.others) or (1.0, "")
-    return replace(truth, frequency=truth.frequency * ((timing.rate or 1.0) / made_at))
+    return replace(truth, frequency=truth.frequency * ((timing.rate or 1.0) / made_at) + centre)
 
 
 def _validate(selection: Selection) -> None:
@@ -94,3 +102,12 @@ def _validate(selection: Selection) -> None:
         raise UsageError(f"--fs must be a positive number, not {selection.fs}")
     if selection.time_unit is not None and not units.time_unit(selection.time_unit):
         raise UsageError(f"--time-unit must be one of {', '.join(units.SECONDS)}, not {selection.time_unit!r}")
+    if not math.isfinite(selection.centre or 0):
+        raise UsageError(f"--centre must be a finite number, not {selection.centre}")
+    if selection.date_order not in (None, *ORDERS):
+        raise UsageError(f"--date-order must be one of {', '.join(ORDERS)}, not {selection.date_order!r}")
+    if selection.time_zone is not None:
+        import zoneinfo
+
+        if selection.time_zone not in zoneinfo.available_timezones():
+            raise UsageError(f"--time-zone must be a name such as Europe/Berlin or UTC, not {selection.time_zone!r}")

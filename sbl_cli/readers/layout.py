@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -59,8 +58,8 @@ class Layout:
         return f"{self.count:,} {kind} signals of {self.length:,} samples, {along}"
 
 
-def lay_out(variable: Variable, axis: int | None, iq: bool, time_lengths: Collection[int]) -> Layout:
-    """`time_lengths` are those of the file's time axes, which may show that the usual axis is the wrong one."""
+def lay_out(variable: Variable, axis: int | None, iq: bool, times: list[Variable]) -> Layout:
+    """`times` are the file's time axes, which may show that the usual axis is the wrong one."""
     if not variable.shape:
         raise Unreadable(f"holds one number in {variable.label}, and a signal needs {MIN_SAMPLES} or more")
     rank = len(variable.shape)
@@ -70,7 +69,7 @@ def lay_out(variable: Variable, axis: int | None, iq: bool, time_lengths: Collec
         variable = _paired(variable, None if axis is None else axis % rank)
     if axis is not None:
         return Layout(variable, axis % rank)
-    layout = Layout(variable, _time_axis(variable, time_lengths))
+    layout = Layout(variable, _time_axis(variable, times))
     if layout.length < MIN_SAMPLES:
         raise Unreadable(_too_short(layout))
     if layout.count == 2 and variable.dimensions == CHANNELS and layout.real:
@@ -104,13 +103,18 @@ def _paired(variable: Variable, time_axis: int | None) -> Variable:
     return replace(variable, shape=(*variable.shape[:axis], 1, *variable.shape[axis + 1 :]), load=load)
 
 
-def _time_axis(variable: Variable, time_lengths: Collection[int]) -> int:
-    shape = variable.shape
+def _time_axis(variable: Variable, times: list[Variable]) -> int:
+    shape, time_lengths = variable.shape, {v.size for v in times}
     long = [k for k, n in enumerate(shape) if n > 1] or [0]
     if len(long) == 1:
         return long[0]
     leaves = [name.rpartition("/")[2] for name in variable.dimensions]
-    named = [k for k in long if leaves and (names.says_time(leaves[k]) or names.suggests_time(leaves[k]))]
+    named = [k for k in long if leaves and any(variable.dimensions[k] in (v.name, *v.dimensions) for v in times)]
+    named = (
+        named
+        if len(named) == 1
+        else [k for k in long if leaves and (names.says_time(leaves[k]) or names.suggests_time(leaves[k]))]
+    )
     if len(named) == 1:
         return named[0]
     if len(long) > 2:

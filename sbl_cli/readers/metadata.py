@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from sbl_cli.readers import names, units
-from sbl_cli.readers.contents import Variable, as_text
+from sbl_cli.readers.contents import Variable
 from sbl_cli.readers.faults import Unreadable
+from sbl_cli.readers.text import as_text
 
 
 @dataclass(frozen=True)
@@ -58,20 +60,23 @@ def _rate(entry: _Entry) -> float:
     return float(f"{rate:.15g}")
 
 
+def _unit_of(name: str, scope: Mapping[str, Any]) -> str | None:
+    """That of 'dt (ms)', or the value of `dt_units`."""
+    keys = [f"{names.key(name)}unit", *["xunit"] * names.key(name).startswith("x")]
+    beside = (as_text(scope[other]) for other in scope if names.key(str(other)).removesuffix("s") in keys)
+    return names.split_unit(name)[1] or next(beside, None)
+
+
 def _scopes(signal: Variable, others: list[Variable], wanted: Collection[str]) -> Iterator[list[_Entry]]:
     """Entries with a wanted name: attributes from the signal outwards, and single numbers from its group outwards."""
 
     def attributes(depth: slice) -> Iterator[list[_Entry]]:
         for scope in signal.scopes[depth]:
             found = [name for name in scope if isinstance(name, str) and names.key(name) in wanted]
-            unit = next((as_text(scope[name]) for name in ("Xunits", "xunit") if found and name in scope), None)
-            yield [
-                _Entry(name, as_text(scope[name]), names.split_unit(name)[1] or (name == "Xspacing" and unit) or None)
-                for name in found
-            ]
+            yield [_Entry(name, as_text(scope[name]), _unit_of(name, scope)) for name in found]
 
     def numbers(variables: list[Variable]) -> list[_Entry]:
-        return [_Entry(v.leaf, as_text(v.whole()), v.unit) for v in variables]
+        return [_Entry(v.leaf, as_text(v.whole()), v.unit or names.split_unit(v.leaf)[1]) for v in variables]
 
     scalars = [v for v in others if v.size == 1 and v.kind == "number" and names.key(v.leaf) in wanted]
     around = [v for v in scalars if f"{signal.group}/".startswith(f"{v.group}/") or not v.group]

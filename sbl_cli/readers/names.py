@@ -27,7 +27,7 @@ _COUNTER = _any_of("index idx unnamed sample samples sequence row id n k no")
 _FREQUENCY = _any_of("f freq freqs frequency frequencies w omega")
 _COMPANION = re.compile(r"(err|errors?|sigma|std|stdev|uncertainty|mask|flags?|quality|bnds|bounds)$")
 _PARTS = {"r": "i", "re": "im", "real": "imag", "i": "q", "inphase": "quadrature"}
-_BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
+_BRACKETED = re.compile(r"\s*[(\[（]([^()\[\]]*)[)\]）]\s*$")
 
 
 def key(name: str) -> str:

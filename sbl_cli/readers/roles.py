@@ -19,7 +19,7 @@ _PROBE = 256
 def role_of(variable: Variable, alone: bool = False) -> Role:
     """A `ramp` is an axis by its values only, and a `counter` numbers the rows. An `alone` variable is neither."""
     leaf = variable.leaf
-    if variable.kind == "date":
+    if variable.kind == "date" or (variable.is_time and variable.is_vector and variable.size > 1):
         return "time"
     if variable.kind != "number" or variable.size < 2:
         return "time" if variable.kind == "text" and variable.size > 1 and names.says_time(leaf) else "other"

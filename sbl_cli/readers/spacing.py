@@ -36,6 +36,13 @@ def even_step(times: np.ndarray, positions: np.ndarray, jitter: float) -> float 
     return _simplest(step, float(3 * residual.std() / np.sqrt(leverage) + drift + 1e-15 * abs(step)))
 
 
+def monthly_step(times: np.ndarray, positions: np.ndarray, month: float) -> float | None:
+    """The signed step if it is a whole number of calendar months, which differ by 3 days in 30; else None."""
+    offsets = elapsed(times) / month
+    months = np.rint(np.median(np.diff(offsets) / np.diff(positions))) if len(times) > 2 else 0
+    return float(months * month) if months and np.ptp(offsets - months * positions) < 0.12 else None
+
+
 def grid_places(times: np.ndarray, jitter: float) -> tuple[np.ndarray, float] | None:
     """Where ascending times lie on an even grid, from 0, and its step; None unless they fill a quarter of one."""
     steps = np.diff(elapsed(times))

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
+from sbl_cli.readers.text import respelt
+
 SECONDS = {
+    "fs": 1e-15,
     "ps": 1e-12,
     "ns": 1e-9,
     "µs": 1e-6,
@@ -18,9 +21,10 @@ SECONDS = {
     "year": 31557600.0,
 }
 _SPELLINGS = {
+    "fs": "femtosecond",
     "ps": "picosecond",
     "ns": "nanosecond nsec nano",
-    "µs": "us μs microsecond usec micro",
+    "µs": "us μs microsecond usec µsec μsec micro",
     "ms": "millisecond msec milli",
     "s": "sec second",
     "minute": "min",
@@ -34,9 +38,14 @@ _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*)")
 
 
 def time_unit(text: str | None) -> str | None:
-    """The key of SECONDS for 'Seconds', 'hr' or 'days since 1970-01-01'."""
-    word = (text or "").lower().partition(" since ")[0].strip()
+    """The key of SECONDS for 'Seconds', 'hr', 'BJD - 2457000' or 'days since 1970-01-01'."""
+    word = re.sub(r" since .*|(?<=jd)[\s_]*(?:[-−]\s*[\d.,]+|tdb|utc)", "", (text or "").lower()).strip(" .")
     return _UNITS.get(word) or _UNITS.get(word.removesuffix("s"))
+
+
+def seconds(unit: str, year: float = 365.25) -> float:
+    """The length of a unit, in a calendar whose year has this many days."""
+    return SECONDS[unit] * (year / 365.25 if unit in ("month", "year") else 1)
 
 
 def frequency_unit(unit: str) -> str:
@@ -54,6 +63,6 @@ def hertz(unit: str) -> float | None:
 
 
 def quantity(text: str) -> tuple[float, str] | None:
-    """'2.5 kHz' as (2.5, 'kHz'). Of '48,000', which may be 48 or 48000, the unit is ',000': no known one."""
-    match = _QUANTITY.fullmatch(re.sub(r"(?<=\d),(?!\d{3}\b)|(?<=\b0),", ".", text))
+    """'2.5 kHz' as (2.5, 'kHz'). A comma marks decimals unless it can be one between thousands."""
+    match = _QUANTITY.fullmatch(respelt(text).replace(",", "."))
     return (float(match[1]), match[2]) if match else None

@@ -25,12 +25,12 @@ def sigmf(z, captures=({"core:sample_start": 0, "core:frequency": 1e8},), **head
         ("a.cf32", None, "<f4", 1, 0),
         ("a.ci16", None, "<i2", 2**15, 0),
         ("a.cs8", None, "i1", 2**7, 0),
-        ("a.cu8", None, "u1", 2**7, 128),
+        ("a.cu8", None, "u1", 2**7, 127.5),
         ("a.bin", "ci16_be", ">i2", 2**15, 0),
     ],
 )
 def test_raw_samples_are_scaled_to_one(read, name, format, part, scale, middle):
-    parts = np.random.default_rng(0).integers(-128, 128, 80) / 128
+    parts = (np.random.default_rng(0).integers(-128, 128, 80) + middle % 1) / 128
     (parts * scale + middle).astype(part).tofile(name)
     assert_array_equal(read(name, format=format).samples, [parts.view(complex)])
 

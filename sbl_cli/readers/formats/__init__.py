@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from sbl_cli.readers.contents import Contents, as_text
+from sbl_cli.readers.contents import Contents
 from sbl_cli.readers.faults import Unreadable, reading
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.raw import EXTENSIONS, sample_type
+from sbl_cli.readers.text import as_text
 from sbl_cli.settings import Selection
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -21,22 +22,24 @@ _HEAD = 4096 + len(_HDF5)
 _SIGNATURES = {
     rb"\x93NUMPY": "npy",
     rb"MATLAB [57]": "matlab",
-    rb"CDF[\x01\x02]": "netcdf3",
+    rb"CDF[\x01\x02\x05]": "netcdf",
+    rb"PAR1": "frames",
     rb"(RIFF|RIFX|RF64|BW64)....WAVE|riff\x2e\x91|fLaC|OggS|FORM....AIF[FC]": "audio",
     rb"# Created by Octave|# name: ": "octave_text",
+    rb"PK\x03\x04.{26,300}?\.npy": "npz",
+    rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(\[Content_Types\]|xl/|docProps/|opendocument)": "spreadsheet",
+    rb"\xff\xfe|\xfe\xff|([\t\n\r -~\xb0\xb5]\0){24}": "table",  # UTF-16
 }
+_COMPRESSIONS = {rb"\x1f\x8b\x08": "gzip", rb"BZh\d1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 _SUFFIXES = {
     **dict.fromkeys([".sigmf", ".sigmf-meta", ".sigmf-data"], "sigmf"),
     **dict.fromkeys(EXTENSIONS, "raw"),
 }
 _BINARY_SUFFIXES = {".npy": "NumPy", ".npz": "NumPy", ".h5": "HDF5", ".hdf5": "HDF5", ".nc": "netCDF", ".wav": "WAV"}
 _UNSUPPORTED = {
-    rb"\xff\xfe|\xfe\xff": "is UTF-16 text; save it as UTF-8",
-    rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(\[Content_Types\]|xl/|opendocument)": "is a spreadsheet; save the sheet as CSV",
-    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "is compressed; unpack it, or pipe it to `sbl estimate -`",
-    rb"PAR1|ARROW1": "is a Parquet or Arrow file; save it as CSV, .npy or HDF5",
+    rb"PK\x03\x04|\x28\xb5\x2f\xfd": "is compressed; unpack it, or pipe it to `sbl estimate -`",
+    rb"ARROW1": "is an Arrow file; save it as Parquet, CSV, .npy or HDF5",
     rb"\x80[\x02-\x05]": "is a Python pickle, which is never loaded; save the array with numpy.save",
-    rb"CDF\x05": "is a CDF-5 file; convert it with `nccopy -k netCDF-4`",
     rb"Octave-1-": "is in Octave's own binary format; save it with -v7",
     rb"version https://git-lfs": "is a Git LFS pointer; fetch the data with `git lfs pull`",
 }
@@ -52,7 +55,7 @@ def open_contents(path: str | Path, selection: Selection) -> Iterator[Contents]:
         with reading(source):
             file = File(_seekable(path, stack), selection, stack)
             contents: Contents = importlib.import_module(f"{__name__}.{_format_of(file)}").read(file)
-        contents.source = source
+        contents.source, contents.check = source, file.check_unchanged
         yield contents
 
 
@@ -84,7 +87,7 @@ def _seekable(path: str | Path, stack: ExitStack) -> Path:
     return copy
 
 
-def _format_of(file: File) -> str:
+def _format_of(file: File, unpacked: bool = False) -> str:
     """The reader's name. Content counts for more than the extension, except where a format has no signature."""
     head, suffix = file.stream.read(_HEAD), file.path.suffix.lower()
     file.stream.seek(0)
@@ -99,7 +102,13 @@ def _format_of(file: File) -> str:
     for signature, name in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
             return name
-    if suffix == ".npz" or re.match(rb"PK\x03\x04.{26,300}?\.npy", head, re.DOTALL):
+    for signature, module in _COMPRESSIONS.items():
+        if re.match(signature, head) and not unpacked:
+            file.stream = file.stack.enter_context(importlib.import_module(module).open(file.stream))
+            if (name := _format_of(file, unpacked=True)) in ("table", "octave_text"):
+                return name
+            raise Unreadable("is compressed, and is not text; unpack it, or pipe it to `sbl estimate -`")
+    if suffix == ".npz":
         return "npz"
     for signature, cause in _UNSUPPORTED.items():
         if re.match(signature, head, re.DOTALL):

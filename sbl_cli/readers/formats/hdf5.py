@@ -9,14 +9,15 @@ from typing import Any, NoReturn, TypeAlias
 import h5py
 import numpy as np
 
-from sbl_cli.readers.contents import MATLAB_NUMBERS, Contents, Index, Variable, as_text, transposed
-from sbl_cli.readers.faults import Unreadable
+from sbl_cli.readers.contents import MATLAB_NUMBERS, Contents, Index, Variable, transposed
+from sbl_cli.readers.faults import Unreadable, parsing
+from sbl_cli.readers.formats.conventions import unpacked
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.hdf5_heaps import SEARCHED, check_heaps
 from sbl_cli.readers.formats.hdf5_links import check_storage, follow
 from sbl_cli.readers.formats.hdf5_pandas import pandas_variables
 from sbl_cli.readers.formats.memory import array_variables, range_variable, typed_variables
-from sbl_cli.readers.formats.packing import unpacked
+from sbl_cli.readers.text import as_text
 from sbl_cli.simulation import Truth
 
 Scopes: TypeAlias = tuple[Mapping[str, Any], ...]
@@ -29,15 +30,21 @@ def read(file: File) -> Contents:
     program = as_text(root.attrs.get("program", ""))
     if program == "sbl" and "format_version" in root.attrs:
         raise Unreadable("is a result of sbl estimate, not a recording; see it with sbl info or sbl plot")
-    walk = _Walk(file)
-    variables = walk.variables(root)
+    variables = _Walk(file).variables(root)
+    netcdf = "_NCProperties" in root.attrs or any("_Netcdf4Dimid" in v.scopes[0] for v in variables if v.scopes)
+    if (
+        netcdf and not file.neighbours and all(v.kind != "refused" for v in variables)
+    ):  # the netCDF library would follow links out of the folder
+        from sbl_cli.readers.formats.netcdf import read
+
+        return read(file)
     truth = None
     if program == "sbl simulate":
         lines = {v.leaf: v for v in variables if v.group == "truth"}
         variables = [v for v in variables if v.group != "truth"]
-        truth = _truth(lines) if lines else None
-    name = "netCDF-4" if "_NCProperties" in root.attrs else "MATLAB v7.3" if head.startswith(b"MATLAB") else "HDF5"
-    return Contents(name, variables, truth=truth)
+        with parsing():
+            truth = _truth(lines) if lines else None
+    return Contents("MATLAB v7.3" if head.startswith(b"MATLAB") else "HDF5", variables, truth=truth)
 
 
 def _truth(lines: dict[str, Variable]) -> Truth:
@@ -78,7 +85,10 @@ class _Walk:
         scopes = (node.attrs, *scopes)
         if isinstance(node, h5py.Dataset):
             check_storage(self.file, node)
-            yield from _dataset(node, name, scopes)
+            if h5py.check_ref_dtype(node.dtype) and any("MATLAB_class" in scope for scope in scopes):
+                yield from self._cells(node, name, scopes[1:])
+            else:
+                yield from _dataset(node, name, scopes)
         elif not isinstance(node, h5py.Group) or "MATLAB_sparse" in node.attrs:
             return
         elif "OCTAVE_NEW_FORMAT" in node.attrs:
@@ -87,6 +97,12 @@ class _Walk:
             yield from pandas_variables(name, list(self._group(node, f"{name}/", scopes)))
         else:
             yield from self._group(node, f"{name}/", scopes)
+
+    def _cells(self, references: h5py.Dataset, name: str, scopes: Scopes) -> Iterator[Variable]:
+        """The elements of a MATLAB cell as name/1, name/2, and a field of a struct array as name/1/field."""
+        owner, _, field = (name, "", "") if "MATLAB_class" in references.attrs else name.rpartition("/")
+        for k, reference in enumerate(references[()].ravel()):
+            yield from self._node(references.file[reference], f"{owner}/{k + 1}/{field}".rstrip("/"), scopes)
 
     def _octave(self, group: h5py.Group, name: str, scopes: Scopes) -> Iterator[Variable]:
         """Octave stores a variable as a group of its `type` and its transposed `value`."""

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sbl_cli.readers.contents import Variable, as_text
+from sbl_cli.readers.contents import Variable
+from sbl_cli.readers.text import as_text
 
 
 def pandas_variables(name: str, stored: list[Variable]) -> Iterator[Variable]:

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.io
 
 from sbl_cli.readers.contents import MATLAB_NUMBERS, Contents, Variable
-from sbl_cli.readers.faults import Unreadable, require_memory
+from sbl_cli.readers.faults import Unreadable, parsing, require_memory
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.matlab_tags import check_tags
 from sbl_cli.readers.formats.memory import array_variables
@@ -31,7 +31,11 @@ def read(file: File) -> Contents:
     @cache
     def value(name: str, size: int) -> Any:
         require_memory(32 * size, f"{size:,} values in {name}", "save it with -v7.3, which can be read in parts")
-        with lock, warnings.catch_warnings(action="error"):  # SciPy only warns of a variable that it cannot read
+        with (
+            lock,
+            parsing(),
+            warnings.catch_warnings(action="error"),
+        ):  # SciPy only warns of a variable that it cannot read
             return scipy.io.loadmat(file.stream, variable_names=[name])[name]
 
     def listed(name: str, shape: tuple[int, ...], matlab_class: str) -> Iterator[Variable]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import struct
 from typing import IO
 
-from sbl_cli.readers.faults import Unreadable
+from sbl_cli.readers.faults import Unreadable, parsing
 
 _HEADER = 128
 _MATRIX, _COMPRESSED = 14, 15
@@ -23,7 +23,8 @@ def check_tags(stream: IO[bytes], size: int) -> None:
 
     def words(position: int) -> tuple[int, ...]:
         stream.seek(position)
-        return struct.unpack(f"{order}II", stream.read(8))
+        with parsing():
+            return struct.unpack(f"{order}II", stream.read(8))
 
     def elements(position: int, end: int) -> list[int]:
         types = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +12,22 @@ from numpy.typing import ArrayLike
 from sbl_cli.readers import names
 from sbl_cli.readers.contents import Contents, Index, Load, Variable, as_complex, as_samples, kind_of
 from sbl_cli.readers.faults import Unreadable
+from sbl_cli.settings import Selection
 
 
-def array_contents(array: ArrayLike, times: ArrayLike | None) -> Contents:
-    variables = array_variables("", _as_array(array))
-    if times is not None:
-        values = _as_array(times)
-        variables += array_variables("times", values.astype(str) if values.dtype == object else values)
-    return Contents("array", variables)
+def array_contents(data: Any, times: ArrayLike | None, selection: Selection) -> tuple[Contents, Selection]:
+    """What an array or a labelled object holds, and the selection that reads it as its user means it."""
+    if type(data).__name__ in ("DataFrame", "Series") or any(hasattr(data, name) for name in ("coords", "iloc")):
+        from sbl_cli.readers.formats.frames import labelled_contents
+
+        contents, selection = labelled_contents(data, selection)
+    else:
+        contents = Contents("array", array_variables("", _as_array(data)))
+    if times is None:
+        return contents, selection
+    given = array_variables("times", values.astype(str) if (values := _as_array(times)).dtype == object else values)
+    contents.variables = [v for v in contents.variables if v.name != "times"] + given
+    return contents, replace(selection, time="times")
 
 
 def array_variables(name: str, array: np.ndarray) -> list[Variable]:
@@ -50,6 +59,8 @@ def typed_variables(name: str, shape: tuple[int, ...], dtype: np.dtype, load: Lo
 def _as_array(values: ArrayLike) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray) and kind_of(values.dtype) == "number":
         return np.where(np.ma.getmaskarray(values), np.nan, as_samples(values.data))
+    if isinstance(values, list | tuple) and {np.ma.MaskedArray, list, tuple}.intersection(map(type, values)):
+        values = [_as_array(row) for row in values]
     try:
         return np.asarray(values)
     except ValueError:

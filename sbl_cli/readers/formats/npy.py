@@ -9,7 +9,7 @@ from typing import IO, NoReturn
 from numpy.lib import format as npy
 
 from sbl_cli.readers.contents import Contents, Index, Variable, transposed
-from sbl_cli.readers.faults import Unreadable
+from sbl_cli.readers.faults import Unreadable, parsing
 from sbl_cli.readers.formats.binary import stream_loader
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.memory import typed_variables
@@ -26,8 +26,8 @@ def read(file: File) -> Contents:
 
 def stream_variables(name: str, stream: IO[bytes], end: int) -> list[Variable]:
     """The array that starts at the stream's position and may reach as far as `end`."""
-    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    with warnings.catch_warnings(action="ignore"):  # about headers from Python 2
+    with parsing(), warnings.catch_warnings(action="ignore"):  # about headers from Python 2
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
         shape, fortran, dtype = read_header(stream)
     if dtype.hasobject:
         return [Variable(dataset=name, shape=shape, stored="object", kind="other", load=_refuse)]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sbl_cli.readers.contents import Contents, Variable
-from sbl_cli.readers.faults import Unreadable
+from sbl_cli.readers.faults import Unreadable, parsing
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.memory import array_variables, range_variable
 
@@ -17,7 +17,8 @@ _NUMERIC = re.compile(r"(global )?(float |u?int\d+ )?(complex )?(scalar|matrix)"
 
 def read(file: File) -> Contents:
     blocks = re.split(r"^# name: ", file.text(), flags=re.MULTILINE)[1:]
-    return Contents("Octave text", [_variable(block) for block in blocks])
+    with parsing():
+        return Contents("Octave text", [_variable(block) for block in blocks])
 
 
 def _variable(block: str) -> Variable:

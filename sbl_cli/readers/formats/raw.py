@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 import numpy as np
@@ -31,6 +31,7 @@ class SampleType:
     name: str
     part: np.dtype
     complex: bool
+    zero: float  # after scaling
 
 
 def sample_type(name: str) -> SampleType:
@@ -39,11 +40,13 @@ def sample_type(name: str) -> SampleType:
     if not match:
         raise UsageError(f"--format must be a sample type such as cf32_le, ci16_le, ci8, cu8 or rf32_le, not {name!r}")
     part = np.dtype(f"{'>' if match[3] == 'b' else '<'}{match[2][0]}{int(match[2][1:]) // 8}")
-    return SampleType(match[0], part, match[1] == "c")
+    return SampleType(match[0], part, match[1] == "c", zero=part.kind == "u")
 
 
 def read(file: File) -> Contents:
     samples = sample_type(file.selection.format or file.path.suffix[1:])
+    if samples.name.startswith("cu8"):  # an RTL-SDR's zero lies between 127 and 128
+        samples = replace(samples, zero=127.5 / 128)
     return Contents(f"raw {samples.name}", [raw_variable(file.stream, 0, file.size, samples)])
 
 
@@ -63,7 +66,7 @@ def raw_variable(stream: IO[bytes], offset: int, size: int, samples: SampleType,
         values = as_samples(load_parts((index[0], index[1] if channels > 1 else slice(0, 1), slice(0, parts))))
         if samples.part.kind != "f":
             values *= 2.0 ** (1 - 8 * samples.part.itemsize)
-            values -= samples.part.kind == "u"
+            values -= samples.zero
         values = values.view(np.result_type(values, np.complex64)) if samples.complex else values
         return values.reshape(values.shape[: len(index)])
 

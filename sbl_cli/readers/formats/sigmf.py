@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import IO, Any
 
 from sbl_cli.errors import UsageError
 from sbl_cli.readers.contents import Contents, Variable
-from sbl_cli.readers.faults import Unreadable, require_memory
+from sbl_cli.readers.faults import Unreadable, parsing, require_memory
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.raw import frame_size, raw_variable, sample_type
 
@@ -23,7 +25,8 @@ _VERIFIED = 2**24  # bytes; a longer recording is not read through for its check
 
 def read(file: File) -> Contents:
     is_pair = file.path.suffix.lower() in (_META, _DATA)
-    return Contents("SigMF", list(_pair(file) if is_pair else _archive(file)))
+    with parsing():  # the metadata may hold anything
+        return Contents("SigMF", list(_pair(file) if is_pair else _archive(file)))
 
 
 def _pair(file: File) -> Iterator[Variable]:
@@ -75,7 +78,7 @@ def _captures(name: str, meta: dict[str, Any], stream: IO[bytes], size: int) -> 
             raise Unreadable("does not match the core:sha512 in its metadata; copy it again, or remove that entry")
     channels = int(head.get("core:num_channels", 1))
     frame = frame_size(samples, channels)
-    captures = _stretches(meta.get("captures") or [{}])
+    captures = _stretches(meta.get("captures") or [{}], head.get("core:sample_rate"))
     starts = [int(capture.get("core:sample_start", 0)) for capture in captures]
     origin = min(int(head.get("core:offset", 0)), starts[0])
     position = (starts[0] - origin) * frame
@@ -91,15 +94,25 @@ def _captures(name: str, meta: dict[str, Any], stream: IO[bytes], size: int) -> 
         position += extent
 
 
-def _stretches(captures: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The captures that start afresh: retuned, after a header, or after samples were lost."""
+def _stretches(captures: list[dict[str, Any]], rate: float | None) -> list[dict[str, Any]]:
+    """The captures that start afresh: retuned, after a header, after lost samples or after a pause."""
 
     def state(capture: dict[str, Any]) -> tuple[Any, int]:
         start = capture.get("core:sample_start", 0)
         return capture.get("core:frequency"), capture.get("core:global_index", start) - start
 
+    def paused(before: dict[str, Any], after: dict[str, Any]) -> bool:
+        """By more than half a sample, or than the last digit of the dates can explain."""
+        dates = [capture.get("core:datetime", "") for capture in (before, after)]
+        if not all(dates):
+            return False
+        seconds = (datetime.fromisoformat(dates[1]) - datetime.fromisoformat(dates[0])).total_seconds()
+        places = min(6, *(len("".join(re.findall(r"\.(\d+)", date))) for date in dates))
+        count = after["core:sample_start"] - before.get("core:sample_start", 0)
+        return not rate or abs(seconds - count / rate) >= max(0.5 / rate, 0.999 * 10.0**-places)
+
     kept = captures[:1]
     for capture in captures[1:]:
-        if capture.get("core:header_bytes") or state(capture) != state(kept[-1]):
+        if capture.get("core:header_bytes") or state(capture) != state(kept[-1]) or paused(kept[-1], capture):
             kept.append(capture)
     return kept

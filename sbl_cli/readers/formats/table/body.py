@@ -1,108 +1,108 @@
-"""A table's data lines as columns, each parsed when it is first needed."""
+"""A table's data lines as columns. NumPy parses one that is nothing but numbers, and pandas any other."""
 
 from __future__ import annotations
 
+import io
+import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from sbl_cli.readers.faults import Unreadable
-from sbl_cli.readers.formats.table.cells import MISSING, BadCell, decimal_mark, parse_numbers
-from sbl_cli.readers.formats.table.outline import Outline, is_comment
+from sbl_cli.readers.faults import Unreadable, require_memory
+from sbl_cli.readers.formats.table.cells import MISSING, BadCell, parse_numbers
+from sbl_cli.readers.formats.table.dialect import joined_complex
+from sbl_cli.readers.formats.table.outline import EMPTY, Outline, is_comment
 
-_EMPTY = " \t,;|"
+_LONG = re.compile(r"\d{10}[\d.]{6,}")  # Unix times with more digits than a double holds
 
 
 class Body:
-    """With `blanks_are_gaps`, a row of empty cells stands for a missing sample and is kept."""
+    """If `blanks_are_gaps()`, a row of empty cells stands for a missing sample and is kept."""
 
-    def __init__(self, lines: list[str], outline: Outline, blanks_are_gaps: bool) -> None:
-        self.outline, self.width = outline, len(outline.kinds)
+    def __init__(self, lines: list[str], outline: Outline, blanks_are_gaps: Callable[[], bool]) -> None:
+        self.outline, self.width, self.gaps = outline, len(outline.kinds), 0
         self.lines = lines[outline.start : outline.stop]
         self.numbers = np.arange(outline.start, outline.stop) + 1  # of the lines in the file
-        self.gaps = 0
-        self.matrix = self._plain_matrix()
-        if self.matrix is None or len(self.matrix) < len(self.lines):
-            dropped = self._drop_other_lines(blanks_are_gaps)
-            self.matrix = self._plain_matrix() if dropped and not self.gaps else None
+        ends = (outline.dialect.split(line) for line in (self.lines[0], self.lines[-1]))
+        self._long = {k for cells in ends for k, cell in enumerate(cells) if _LONG.fullmatch(cell)}
+        self._matrix = self._plain_matrix()
+        if self._matrix is None and self._drop_other_lines(blanks_are_gaps):
+            self._matrix = self._plain_matrix()
 
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def cells(self, column: int) -> list[str]:
-        return list(map(str.strip, self._cells[column :: self.width]))
-
-    def dates(self, column: int) -> list[str]:
-        return ["" if cell.lower() in MISSING else cell for cell in self.cells(column)]
-
-    def values(self, column: int, label: str) -> np.ndarray:
-        if self.matrix is not None:
-            return self.matrix[:, column]
-        cells = self.cells(column)
+    def values(self, k: int, name: str) -> np.ndarray:
+        """Numbers with NaN for what is missing, or text with nothing for it."""
+        if self._matrix is not None:
+            return self._matrix[:, k]
+        parsed = self._frame[k]
+        if parsed.dtype.kind in "iuf":
+            return np.asarray(parsed)
+        cells = ["" if cell.lower() in MISSING else cell for cell in map(str.strip, parsed.fillna("").to_numpy(object))]
+        if self.outline.kinds[k] != "number":
+            return np.array(cells, dtype=object)
         try:
-            return parse_numbers(cells, self._decimal_mark)
+            return parse_numbers(cells, self.outline.decimal, exact=k in self._long)
         except BadCell as bad:
             raise Unreadable(
-                f"has {cells[bad.row][:40]!r} on line {self.numbers[bad.row]}, in {label}, which is not a number; "
-                "correct it, or leave the cell blank for a gap"
+                f"has {cells[bad.row][:40]!r} on line {self.numbers[bad.row]}, in column {name}, "
+                "which is not a number; correct it, or leave the cell blank for a gap"
             ) from None
 
     def _plain_matrix(self) -> np.ndarray | None:
-        """Most tables are nothing but numbers, which NumPy parses several times as fast."""
+        """Most tables are such, and importing pandas would double the time that a small one takes."""
         delimiter = self.outline.dialect.delimiter
         spare = range(self.width) if delimiter and self.lines[0].rstrip(" ").endswith(delimiter) else None
-        if set(self.outline.kinds) == {"number"}:
+        if set(self.outline.kinds) == {"number"} and self.outline.decimal == "." and not self._long:
             with suppress(ValueError):
                 matrix = np.loadtxt(self.lines, delimiter=delimiter, comments=None, usecols=spare, ndmin=2)
-                return matrix if matrix.shape[1] == self.width else None
+                return matrix if matrix.shape == (len(self.lines), self.width) else None
         return None
 
-    def _drop_other_lines(self, blanks_are_gaps: bool) -> bool:
+    def _drop_other_lines(self, blanks_are_gaps: Callable[[], bool]) -> bool:
         """Drop comments and the blank rows that are not gaps. Say whether there were any."""
-        odd = [k for k, line in enumerate(self.lines) if line.lstrip(_EMPTY)[:1] in "#%/"]
-        blank = [k for k in odd if not self.lines[k].strip(_EMPTY)]
-        gaps = [k for k in blank if self.width == 1 or self.lines[k].strip(" ")] if blanks_are_gaps else []
-        if len(gaps) >= (len(self) - 1) / 2 and (np.diff(gaps) > 1).all():  # double spacing
-            gaps = []
+        odd = [k for k, line in enumerate(self.lines) if line.lstrip(EMPTY)[:1] in "#%/"]
+        blank = [k for k in odd if not self.lines[k].strip(EMPTY)]
+        gaps = [k for k in blank if self.width == 1 or self.lines[k].strip(" ")]
+        double_spaced = len(gaps) >= (len(self.lines) - 1) / 2 and (np.diff(gaps) > 1).all()
+        gaps = gaps if gaps and not double_spaced and blanks_are_gaps() else []
         self.gaps = len(gaps)
-        dropped = set(blank).difference(gaps).union(k for k in odd if is_comment(self.lines[k]))
-        if dropped:
+        if dropped := set(blank).difference(gaps).union(k for k in odd if is_comment(self.lines[k])):
             self.lines = [line for k, line in enumerate(self.lines) if k not in dropped]
             self.numbers = np.delete(self.numbers, list(dropped))
         return bool(dropped)
 
     @cached_property
-    def _cells(self) -> list[str]:
-        """Row after row, `width` cells to each."""
-        dialect, width, cells = self.outline.dialect, self.width, []
-        delimiter = dialect.delimiter
-        if delimiter and {line.count(delimiter) for line in self.lines} == {width - 1}:
-            joined = delimiter.join(self.lines)
-            if '"' not in joined:
-                return joined.split(delimiter)
-        for k, row in enumerate(dialect.rows(self.lines)):
-            if len(row) != width:
-                # Without a delimiter, there is no telling which cell a short row lacks.
-                if "".join(row[width:]).strip() or (row and len(row) < width and dialect.delimiter is None):
-                    row = self._irregular(k, row)
-                row = [*row, *[""] * width][:width]
-            cells += row
-        return cells
+    def _frame(self) -> Any:
+        import pandas as pd
 
-    def _irregular(self, k: int, row: list[str]) -> list[str]:
-        """A remark may follow the numbers; anything else would shift the columns."""
-        if len(row) > self.width and (is_comment(row[self.width]) or len(row) <= len(self.outline.names or [])):
-            return row
-        raise Unreadable(
-            f"has {len(row)} cells on line {self.numbers[k]}, where other lines have {self.width}; "
-            "correct that line, and write NaN for a missing value"
+        outline, width, delimiter = self.outline, self.width, self.outline.dialect.delimiter
+        text = "\n".join(self.lines) if delimiter else joined_complex("\n".join(self.lines))
+        counts = np.array(
+            [line.count(delimiter) + 1 for line in self.lines]
+            if delimiter
+            else [len(line.split()) for line in text.split("\n")]
         )
-
-    @cached_property
-    def _decimal_mark(self) -> str:
-        likely = {";": ",", ",": None}.get(self.outline.dialect.delimiter or "")
-        if not any("," in cell for cell in islice(self._cells, 100_000)):
-            return "."
-        return decimal_mark(list(map(str.strip, self._cells[:100_000])), likely)
+        most = max(width, counts.max())
+        require_memory(16 * most * len(counts), f"{most:,} cells on line {self.numbers[counts.argmax()]}", "correct it")
+        as_text = {k: object for k in range(most) if k >= width or outline.kinds[k] != "number" or k in self._long}
+        options = {"sep": delimiter or r"\s+", "skipinitialspace": True, "skip_blank_lines": False, "low_memory": False}
+        frame = pd.DataFrame()
+        with suppress(pd.errors.ParserError):
+            source = io.BytesIO(f"{text}\n".encode())
+            frame = pd.read_csv(source, names=range(most), dtype=as_text, decimal=outline.decimal, **options)
+        if len(frame) != len(counts):
+            row = next((k for k, line in enumerate(self.lines) if line.count('"') % 2), 0)
+            raise Unreadable(f"has a quote that is not closed on line {self.numbers[row]}; correct that line")
+        # Without a delimiter there is no telling which cell a short row lacks. A remark may follow the numbers.
+        short = (counts > 0) & (counts < width) & (not delimiter)
+        long = frame.iloc[:, max(width, len(outline.names or [])) :].notna().any(axis=1)
+        for row in np.flatnonzero(short | long).tolist():
+            cells = outline.dialect.split(self.lines[row])
+            if short[row] or ("".join(cells[width:]) and not is_comment(cells[width])):
+                raise Unreadable(
+                    f"has {len(cells)} cells on line {self.numbers[row]}, where other lines have {width}; "
+                    "correct that line, and write NaN for a missing value"
+                )
+        return frame

@@ -11,13 +11,15 @@ import numpy as np
 
 from sbl_cli.readers.dates import CLOCK, DATE
 from sbl_cli.readers.faults import Unreadable
+from sbl_cli.readers.text import GROUPING, respelt
 
 CellKind = Literal["number", "date", "missing", "text"]
 
 MISSING = frozenset(["", "nan", "-nan", "na", "n/a", "#n/a", "#na", "<na>", "null", "none", "nat", "-", "--", "?", "."])
-_REAL = r"(?:(?:\d[\d.,'’ \xa0\u202f]*|[.,]\d+)(?:[ed][-+]?\d+)?|inf(?:inity)?|nan)"
+_REAL = rf"(?:(?:\d[\d.,{GROUPING}]*|[.,]\d+)(?:[ed][-+]?\d+)?|inf(?:inity)?|nan)"
 _NUMBER = re.compile(rf"\(?[-+−]?{_REAL}(?:[ij]|\s*[-+−]\s*-?{_REAL}?\s*\*?[ij]m?)?\)?", re.IGNORECASE)
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,'’ \xa0\u202f])\d{3})(?:\1\d{3})*(?!\1)([.,]\d+)?")
+_GROUPED = re.compile(rf"[-+−]?[1-9]\d{{0,2}}(?:([.,{GROUPING}])\d{{3}})(?:\1\d{{3}})*(?!\1)([.,]\d+)?")
+_IMAGINARY = r"(?m)(?<=[\d. ])\*?[ij]m?(?=\)?$)"
 
 
 def kind_of_cell(cell: str) -> CellKind:
@@ -55,33 +57,20 @@ class BadCell(ValueError):
         self.row = row
 
 
-def parse_numbers(cells: Sequence[str], decimal: str) -> np.ndarray:
-    """Float64 or complex128, with NaN for what is missing."""
-    if decimal == ".":
-        with suppress(ValueError):
-            return np.array([cell or "nan" for cell in cells], dtype=float)
-        with suppress(ValueError):
-            joined = "\n".join(cells).replace("i\n", "j\n").replace("i)", "j)").replace(" + ", "+").replace(" - ", "-")
-            if "j" in joined and joined.count("(") <= joined.count("j"):  # to an accountant, (5) is negative
-                return np.array(list(map(complex, re.sub(r"i$", "j", joined).split("\n"))))
-    elif "." not in (joined := "\n".join(cells)):
-        return parse_numbers(joined.replace(",", ".").split("\n"), ".")
-    numbers: list[complex] = []
-    try:
-        for cell in cells:
-            numbers.append(_number(cell, decimal))
-    except ValueError:
-        raise BadCell(len(numbers)) from None
-    return np.array(numbers)
-
-
-def _number(cell: str, decimal: str) -> complex:
-    text = cell.lower().replace("−", "-")
-    if text in MISSING:
-        return np.nan
-    if (grouped := _GROUPED.fullmatch(text)) and grouped[1] != decimal:
-        text = text.replace(grouped[1], "")
-    text = text.replace(decimal, ".").replace("d", "e")
-    if not text.endswith(("i", "j", "im", "j)", "i)")):
-        return float(text)
-    return complex(text.replace(" ", "").replace("+-", "-").strip("()").rstrip("ijm*") + "j")
+def parse_numbers(cells: Sequence[str], decimal: str, exact: bool = False) -> np.ndarray:
+    """Real or complex, with NaN for an empty cell. `exact` keeps more digits than a double has."""
+    text = respelt("\n".join(cell or "nan" for cell in cells).lower(), decimal).replace("d", "e")
+    if imaginary := re.search(_IMAGINARY, text):
+        text = re.sub(_IMAGINARY, "j", text).replace(" ", "").replace("+-", "-")
+    spellings = text.split("\n")
+    dtype = (
+        complex if imaginary else float if not exact else np.int64 if "".join(spellings).isdigit() else np.longdouble
+    )
+    with suppress(ValueError, OverflowError):
+        return np.array(spellings, dtype)
+    for row, spelling in enumerate(spellings):
+        try:
+            (complex if imaginary else float)(spelling)
+        except ValueError:
+            raise BadCell(row) from None
+    return np.array(spellings, float)

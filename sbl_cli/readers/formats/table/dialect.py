@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from sbl_cli.readers.faults import Unreadable
+from sbl_cli.readers.faults import Unreadable, parsing
 from sbl_cli.readers.formats.table.cells import kind_of_cell
 from sbl_cli.readers.roles import is_ramp
 
@@ -24,19 +23,16 @@ class Dialect:
 
     delimiter: str | None
 
-    def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        """One row per line, whatever its quotes: an unclosed one cannot swallow the lines after it."""
-        for line in lines:
-            if self.delimiter is None and " " in line and ("i" in line or "j" in line):
-                line = _SPACED_COMPLEX.sub(r"\1", line)
-            if '"' not in line:
-                yield line.split(self.delimiter)
-            else:
-                line = line if self.delimiter else line.replace("\t", " ").strip()
-                yield next(csv.reader([line], delimiter=self.delimiter or " ", skipinitialspace=True))
-
     def split(self, line: str) -> list[str]:
-        return [cell.strip() for cell in next(self.rows([line]))]
+        line = line if self.delimiter else joined_complex(line).replace("\t", " ").strip()
+        with parsing():
+            cells = next(csv.reader([line], delimiter=self.delimiter or " ", skipinitialspace=True))
+        return [cell.strip() for cell in cells]
+
+
+def joined_complex(text: str) -> str:
+    """'1 + 2j' as one word."""
+    return _SPACED_COMPLEX.sub(r"\1", text) if " + " in text or " - " in text else text
 
 
 def dialect_of(sample: list[str], above: str, two_columns: bool) -> Dialect:

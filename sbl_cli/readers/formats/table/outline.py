@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, pairwise, zip_longest
 
+import numpy as np
+
 from sbl_cli.readers import names, units
 from sbl_cli.readers.faults import Unreadable
-from sbl_cli.readers.formats.table.cells import CellKind, kind_of_cell
+from sbl_cli.readers.formats.table.cells import BadCell, CellKind, decimal_mark, kind_of_cell, parse_numbers
 from sbl_cli.readers.formats.table.dialect import Dialect, dialect_of
+from sbl_cli.readers.text import respelt
 
+EMPTY = " \t,;|"  # all that a row of empty cells holds
 _SAMPLE = 200  # lines
 _COMMENT = re.compile(r"\s*(#(?!N/?A|[A-Z/0]+[!?])|%|//)+", re.IGNORECASE)
 _STATEMENT = re.compile(r"([^\W\d][\w ()\[\]/]*?)\s*[:=]\s*([-+.\d][^;\t=:]*?)\s*(?=$|[;\t]|,\D|,$|\s\w+\s*[:=])")
@@ -24,6 +29,7 @@ class Outline:
     """The data is lines[start:stop]. `names` is None without a header, and `stated` holds 'name, value' pairs."""
 
     dialect: Dialect
+    decimal: str
     kinds: list[CellKind]
     start: int
     stop: int
@@ -36,13 +42,17 @@ def is_comment(line: str) -> bool:
     return bool(_COMMENT.match(line))
 
 
-def outline_of(lines: list[str], two_columns: bool) -> Outline:
-    sample = _sample(lines)
+def outline_of(lines: list[str], delimiter: str | None, two_columns: bool) -> Outline:
+    """Without a `delimiter`, the lines have to show it."""
+    # The lines of LabVIEW's header, such as 'Samples 500', would pass for data where it leaves the first column empty.
+    first = max((k + 1 for k, line in enumerate(lines[:40]) if line.startswith("***End_of_Header***")), default=0)
+    sample = _sample(lines[first:])
     if not sample:
         raise Unreadable("holds no numbers; a table needs one sample on each line")
     titles = [line for line in lines[:_SAMPLE] if re.search(r"[^\W\deE]|^\W*[eE]\W*$", line) and line not in sample]
-    dialect = dialect_of(sample, titles[-1] if titles else "", two_columns)
-    kinds = _column_kinds([dialect.split(line) for line in sample])
+    dialect = Dialect(delimiter) if delimiter else dialect_of(sample, titles[-1] if titles else "", two_columns)
+    rows = [dialect.split(line) for line in sample]
+    kinds = _column_kinds(rows)
     if "number" not in kinds:
         raise Unreadable(f"holds no column of numbers, but lines such as {sample[-1][:40]!r}; export it as CSV")
 
@@ -54,21 +64,26 @@ def outline_of(lines: list[str], two_columns: bool) -> Outline:
             return bool(fit(after))
         return fit(k) == 2 or bool(fit(k) and fit(after))
 
-    filled = (k for k, line in enumerate(lines) if line.strip(" \t,;|"))
+    filled = (k for k, line in enumerate(lines) if k >= first and line.strip(EMPTY))
     start = next((k for k, after in pairwise([*islice(filled, 50 * _SAMPLE), -1]) if starts(k, after)), None)
     if start is None:
         raise Unreadable("has no line that starts its data; remove the text above the numbers")
     start = _with_spoilt_row(lines, start, dialect, kinds)
     start += _numbers_the_columns(dialect.split(lines[start]), lines[start + 1 : start + 2], dialect)
-    stop = next((k + 1 for k in range(len(lines) - 1, start, -1) if lines[k].strip(" \t,;|") and fit(k)), start + 1)
-    above = [_COMMENT.sub("", line, count=1) if is_comment(line) else line for line in lines[:start]]
-    above = [line for line in above if line.strip(" \t,;|-=")]
-    header, unit_row = _header(above, dialect, kinds)
+    stop = next((k + 1 for k in range(len(lines) - 1, start, -1) if lines[k].strip(EMPTY) and fit(k)), start + 1)
+    above = [line for line in lines[:start] if _uncommented(line).strip(EMPTY + "-=")]
+    header, unit_row = _header(above, dialect, kinds, [row for row in rows if _fit(row, kinds) == 2])
+    decimal = decimal_mark([cell for row in rows for cell in row], {";": ","}.get(dialect.delimiter or ""))
     beside = lines[start : start + 20] if kinds[0] == "missing" else []  # where Tektronix puts its settings
-    stated = _stated(above + beside, dialect)
+    stated = _stated([*map(_uncommented, above), *beside], dialect)
     # Rigol's oscilloscopes put Start and Increment to the right of the names, with their values underneath.
     stated |= dict(zip((header or [])[len(kinds) :], unit_row[len(kinds) :], strict=False))
-    return Outline(dialect, kinds, start, stop, header, unit_row, stated)
+    stated = {name: respelt(value, decimal) for name, value in stated.items()}
+    return Outline(dialect, decimal, kinds, start, stop, header, unit_row, stated)
+
+
+def _uncommented(line: str) -> str:
+    return _COMMENT.sub("", line, count=1) if is_comment(line) else line
 
 
 def _sample(lines: list[str]) -> list[str]:
@@ -123,15 +138,34 @@ def _numbers_the_columns(cells: list[str], following: list[str], dialect: Dialec
     return len(cells) > 1 if indexed else len(cells) > 1 and all("." in cell for cell in below)
 
 
-def _header(above: list[str], dialect: Dialect, kinds: list[CellKind]) -> tuple[list[str] | None, list[str]]:
+def _header(
+    above: list[str], dialect: Dialect, kinds: list[CellKind], data: list[list[str]]
+) -> tuple[list[str] | None, list[str]]:
     """The nearest row with a cell for each column, and the row of units under it if there is one."""
     width = len(kinds)
-    rows = [row for line in above[-8:] if (row := _header_cells(line, dialect, width))]
-    if not rows:
-        return None, []
+    found = [(line, row) for line in above[-8:] if (row := _header_cells(_uncommented(line), dialect, width))]
+    # A comment is the header only for want of a row that is separated as the data is.
+    typed = any(not is_comment(line) and width > 1 and dialect.split(line) == row for line, row in found[-3:])
+    rows = [
+        row
+        for line, row in found
+        if not is_comment(line) or _is_unit_row(row[:width]) or not (typed or _is_remark(row, data))
+    ]
     if len(rows) > 1 and _is_unit_row(rows[-1][:width]):
         return rows[-2], [cell.strip("()[]") for cell in rows[-1]]
-    return rows[-1], []
+    return (rows[-1] if rows else None), []
+
+
+def _is_remark(words: list[str], data: list[list[str]]) -> bool:
+    """Such as 'Zone: GMT', or 'Start time' where the second column rises and falls."""
+    if any(word.endswith((":", "=")) for word in words):
+        return True
+    for k, cells in enumerate(zip(*data, strict=False)):
+        if k < len(words) and names.says_time(words[k]) and (k or len(words) == 1):
+            with suppress(BadCell):
+                steps = np.diff(parse_numbers(cells, "," if "," in "".join(cells) else ".").real)
+                return bool(min(np.sum(steps > 0), np.sum(steps < 0)) > 1)
+    return False
 
 
 def _header_cells(line: str, dialect: Dialect, width: int) -> list[str] | None:
@@ -162,6 +196,7 @@ def _stated(above: list[str], dialect: Dialect) -> dict[str, str]:
         stated |= dict(_STATEMENT.findall(line))
         cells = dialect.split(line) if dialect.delimiter else re.split(r"\s*[,;\t]\s*|\s+(?=[-+.\d])", line, maxsplit=1)
         if len(cells) > 1 and units.quantity(cells[1]) and kind_of_cell(cells[0]) == "text":
-            unit = cells[2] if len(cells) > 2 and (units.hertz(cells[2]) or units.time_unit(cells[2])) else ""
+            unit = cells[2] if len(cells) > 2 and kind_of_cell(cells[2]) == "text" and len(cells[2]) < 8 else ""
+            unit = cells[2] if len(cells) > 2 and (units.hertz(cells[2]) or units.time_unit(cells[2])) else unit
             stated[cells[0].rstrip(":= ")] = f"{cells[1]} {unit}"
     return {name: value for name, value in stated.items() if names.key(name)}

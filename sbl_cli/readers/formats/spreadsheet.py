@@ -1,0 +1,34 @@
+"""Excel and OpenDocument workbooks. Each sheet is a table, with the same titles, headers and units as one of text."""
+
+from __future__ import annotations
+
+import csv
+import io
+from dataclasses import replace
+
+from python_calamine import CalamineWorkbook
+
+from sbl_cli.readers.contents import Contents
+from sbl_cli.readers.faults import Unreadable, parsing, require_memory
+from sbl_cli.readers.formats.file import File
+from sbl_cli.readers.formats.table import table_variables
+
+_MEMORY_PER_BYTE = 64
+
+
+def read(file: File) -> Contents:
+    require_memory(_MEMORY_PER_BYTE * file.size, f"{file.size:,} bytes of sheets", "save it as .npy or HDF5")
+    with parsing(), CalamineWorkbook.from_filelike(file.stream) as book:
+        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    file.release()
+    contents, tables, faults = Contents("spreadsheet", []), {}, []
+    for name, rows in sheets.items():
+        csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(rows)
+        try:
+            tables[name] = table_variables(text.getvalue(), file.selection, contents.notes, "\t")
+        except Unreadable as fault:  # a sheet of remarks
+            faults.append(fault)
+    if not tables:
+        raise faults[0] if faults else Unreadable("has no sheets; check the program that wrote it")
+    contents.variables = [replace(v, dataset=name * (len(tables) > 1)) for name in tables for v in tables[name]]
+    return contents
