@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 
 from sbl_cli.readers.dictionary import dictionary_of
 from sbl_cli.readers.faults import reading
-from sbl_cli.readers.formats import is_result, open_contents
+from sbl_cli.readers.formats import open_contents
 from sbl_cli.readers.formats.memory import array_contents
 from sbl_cli.readers.interpret import interpret
 from sbl_cli.readers.recording import Recording
 from sbl_cli.settings import Selection
 from sbl_cli.simulation import Truth
 
-__all__ = ["Recording", "Selection", "Truth", "from_array", "is_result", "open_recording", "read_dictionary"]
+__all__ = ["Recording", "Selection", "Truth", "from_array", "open_recording", "read_dictionary"]
 
 
 @contextmanager

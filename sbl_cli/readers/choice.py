@@ -11,7 +11,8 @@ import numpy as np
 from sbl_cli.readers import names
 from sbl_cli.readers.contents import MIN_SAMPLES, Index, Variable, as_complex, as_samples
 from sbl_cli.readers.faults import Unreadable, listing
-from sbl_cli.readers.roles import is_ramp, role_of
+from sbl_cli.readers.layout import named_axis
+from sbl_cli.readers.roles import is_ramp, role_of, times_among
 from sbl_cli.settings import Selection
 
 _MOST_SPLIT = 64  # signals; a larger matrix is a batch, not a table that starts with its times
@@ -29,7 +30,7 @@ class Choice:
 
 def choose(variables: list[Variable], selection: Selection) -> Choice:
     taken = _take(variables, selection)
-    columns = _as_columns(taken[0], selection) if len(taken) == 1 else []
+    columns = _as_columns(taken[0], times_among(variables), selection) if len(taken) == 1 else []
     if columns:
         variables = [*columns, *(v for v in variables if v is not taken[0])]
         taken = _take_columns(columns, selection)
@@ -156,16 +157,18 @@ def _find_each(variables: list[Variable], wanted: str, option: str) -> list[Vari
     return [_find(variables, one, option) for one in ([wanted] if _matches(variables, wanted) else wanted.split(","))]
 
 
-def _as_columns(matrix: Variable, selection: Selection) -> list[Variable]:
+def _as_columns(matrix: Variable, times: list[Variable], selection: Selection) -> list[Variable]:
     """A matrix as a table, where its signals are asked for by number or the first of them is the time."""
     numbered = bool(selection.column and not _matches([matrix], selection.column)) or (selection.time or "").isdigit()
     if matrix.column or len(matrix.shape) != 2 or matrix.kind != "number" or min(matrix.shape) < 2:
         if selection.column and not matrix.column and not _matches([matrix], selection.column):
             raise Unreadable(f"has no columns in {matrix.label}; leave out --column")
         return []
-    axis = int(np.argmax(matrix.shape)) if selection.axis is None else selection.axis % 2
+    axis = named_axis(matrix, times) if selection.axis is None else selection.axis % 2
+    axis = int(np.argmax(matrix.shape)) if axis is None else axis
     count = matrix.shape[1 - axis]
-    if not numbered and (count > _MOST_SPLIT or not is_ramp(matrix.column_at(0, axis).part(0, 256))):
+    labelled = any(v.name in matrix.dimensions for v in times)
+    if not numbered and (labelled or count > _MOST_SPLIT or not is_ramp(matrix.column_at(0, axis).part(0, 256))):
         return []
     return [matrix.column_at(k, axis) for k in range(min(count, 2**16))]
 

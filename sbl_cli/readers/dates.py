@@ -15,7 +15,7 @@ _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
 _ZONE = r" ?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 _LOCAL_DAY = (
-    rf"(?:\d\d?[-/.]\d\d?[-/.]|(?:\d\d?[-/ ]?)?{_MONTH}[-/ ]?|{_MONTH} \d\d?,? )\d\d(?:\d\d)?(?![\d:])"
+    rf"(?:\d\d?[-/.]\d\d?[-/.]|{_MONTH}[-/ ]\d\d?,?[-/ ]|(?:\d\d?[-/ ]?)?{_MONTH}[-/ ]?)\d\d(?:\d\d)?(?![\d:])"
     rf"|\d\d?/\d{{4}}|\d{{4}}[-/ ]{_MONTH}(?:[-/ ]\d\d?(?![\d:]))?"
 )
 _ISO_DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}[-/]\d\d|\d{8}(?=[T ]\d)"

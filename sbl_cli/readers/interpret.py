@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sbl_cli.errors import UsageError
-from sbl_cli.readers import names, units
+from sbl_cli.readers import units
 from sbl_cli.readers.choice import Choice, choose
 from sbl_cli.readers.contents import Contents
 from sbl_cli.readers.dates import ORDERS
@@ -16,6 +16,7 @@ from sbl_cli.readers.faults import reading
 from sbl_cli.readers.layout import Layout, lay_out
 from sbl_cli.readers.metadata import stated_centre, stated_rate
 from sbl_cli.readers.recording import Recording
+from sbl_cli.readers.roles import times_among
 from sbl_cli.readers.timing import Timing, timing_of
 from sbl_cli.settings import Selection
 from sbl_cli.simulation import Truth
@@ -28,9 +29,9 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
     with reading(contents.source), np.errstate(all="ignore"):
         choice = choose(contents.variables, selection)
         signal = choice.signal
-        times = [v for v in choice.others if v.is_time or v.kind == "date" or names.says_time(v.leaf) or v.leaf == "t"]
-        times = [v for v in ([choice.time] if choice.time else times) if v.is_vector]
-        layout = lay_out(signal, choice.axis, selection.iq, times)
+        layout = lay_out(
+            signal, choice.axis, selection.iq, [choice.time] if choice.time else times_among(choice.others)
+        )
         timing = timing_of(choice, layout, selection)
         stated = stated_centre(signal, choice.others) if selection.centre is None else 0.0
         centre = selection.centre or stated * units.SECONDS.get(timing.unit, 0.0)

@@ -103,20 +103,22 @@ def _paired(variable: Variable, time_axis: int | None) -> Variable:
     return replace(variable, shape=(*variable.shape[:axis], 1, *variable.shape[axis + 1 :]), load=load)
 
 
+def named_axis(variable: Variable, times: list[Variable]) -> int | None:
+    """The one dimension that some of the `times` label, or else the one that is named for time."""
+    long = {k: name for k, name in enumerate(variable.dimensions) if variable.shape[k] > 1}
+    labelled = [k for k, name in long.items() if any(name in (v.name, *v.dimensions) for v in times)]
+    leaves = {k: name.rpartition("/")[2] for k, name in long.items()}
+    named = [k for k, leaf in leaves.items() if names.says_time(leaf) or names.suggests_time(leaf)]
+    return next((axes[0] for axes in (labelled, named) if len(axes) == 1), None)
+
+
 def _time_axis(variable: Variable, times: list[Variable]) -> int:
     shape, time_lengths = variable.shape, {v.size for v in times}
     long = [k for k, n in enumerate(shape) if n > 1] or [0]
     if len(long) == 1:
         return long[0]
-    leaves = [name.rpartition("/")[2] for name in variable.dimensions]
-    named = [k for k in long if leaves and any(variable.dimensions[k] in (v.name, *v.dimensions) for v in times)]
-    named = (
-        named
-        if len(named) == 1
-        else [k for k in long if leaves and (names.says_time(leaves[k]) or names.suggests_time(leaves[k]))]
-    )
-    if len(named) == 1:
-        return named[0]
+    if (named := named_axis(variable, times)) is not None:
+        return named
     if len(long) > 2:
         raise Unreadable(f"has more than two axes, as {_described(variable)}; say which is time with --axis")
     usual, other = long if variable.axis == 0 else long[::-1]

@@ -30,6 +30,12 @@ def role_of(variable: Variable, alone: bool = False) -> Role:
     return "companion" if variable.auxiliary or names.says_companion(leaf) else "signal"
 
 
+def times_among(variables: list[Variable]) -> list[Variable]:
+    """The vectors that are times by their attributes, type or name. No value is read."""
+    vectors = [v for v in variables if v.is_vector]
+    return [v for v in vectors if v.is_time or v.kind == "date" or names.says_time(v.leaf) or v.leaf == "t"]
+
+
 def is_ramp(values: np.ndarray) -> bool:
     """Whether values rise in equal steps."""
     if values.dtype.kind not in "iuf" or len(values) < MIN_SAMPLES or not (values[1:] > values[:-1]).all():

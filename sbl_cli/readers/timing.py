@@ -103,7 +103,8 @@ def _time_axes(choice: Choice, layout: Layout) -> list[Variable]:
     near = [v for v in fitting if not v.group or f"{signal.group}/".startswith(f"{v.group}/")]
     if len({v.group for v in fitting}) == 1 and len(fitting) == 1:
         near = fitting
-    if indexes := [v for v in near if v.is_index and (not v.dimensions or v.name == signal.dimensions[layout.axis])]:
+    labelling = signal.dimensions[layout.axis] if signal.dimensions else None
+    if indexes := [v for v in near if v.is_index and labelling in (None, v.name)]:
         return indexes
     roles = {v: role_of(v) for v in near}
     times = sorted((v for v in near if roles[v] == "time"), key=lambda v: (v.group != signal.group, v.kind != "date"))

@@ -1,6 +1,7 @@
 """Fixtures that read a file as `sbl estimate` does."""
 
 from dataclasses import asdict, replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,6 +21,20 @@ def read(tmp_path, monkeypatch):
         return SimpleNamespace(**asdict(replace(recording, read=None)), samples=samples, said=" ".join(recording.notes))
 
     return whole
+
+
+@pytest.fixture
+def table(read):
+    """`table(text, **options)` saves and reads it. `table.of(header, *columns)` is the text of those columns."""
+
+    def from_text(text, **options):
+        Path("a.csv").write_bytes(text.encode())
+        return read("a.csv", **options)
+
+    from_text.of = lambda header, *columns: "\n".join(
+        [header, *(",".join(map(str, r)) for r in zip(*columns, strict=True))]
+    )
+    return from_text
 
 
 @pytest.fixture

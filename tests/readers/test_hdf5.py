@@ -9,7 +9,7 @@ import scipy.io
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sbl_cli.errors import InputError
-from sbl_cli.readers import is_result
+from sbl_cli.results.load import is_result
 
 
 def save(name, arrays, **attributes):
@@ -152,3 +152,27 @@ def test_files_in_the_same_folder_are_followed(read, x, how):
     save("part.h5", {"x": -x})
     refer("in/a.h5", how, "part.h5")
     assert_array_equal(read("in/a.h5", dataset="x").samples, [x])
+
+
+def test_cells_and_struct_arrays_have_the_same_names_in_both_matlab_formats(read, x):
+    cell, records = np.empty(2, object), np.empty(2, [("x", object)])
+    cell[:] = records["x"] = [x[:, None], "text"]
+    scipy.io.savemat("v7.mat", {"c": cell, "s": records})
+    with h5py.File("v73.mat", "w", userblock_size=512) as file:
+        for name, path in (("c", "c"), ("s", "s/x")):
+            file.update({f"#refs#/{name}1": x[None], f"#refs#/{name}2": np.full((9, 1), 97, "u2")})
+            elements = [file[f"#refs#/{name}{k}"] for k in (1, 2)]
+            file.create_dataset(path, data=[[element.ref] for element in elements], dtype=h5py.ref_dtype)
+            classes = ("double", "char", "cell" if name == "c" else "struct")
+            for node, matlab_class in zip([*elements, file[name]], classes, strict=True):
+                node.attrs["MATLAB_class"] = np.bytes_(matlab_class)
+    for name in ("v7.mat", "v73.mat"):
+        with pytest.raises(InputError, match=r"2 signals \(c/1, s/1/x\)"):
+            read(name)
+        assert_array_equal(read(name, dataset="c").samples, [x])
+
+
+@pytest.mark.parametrize("unit", ["µs", np.bytes_("µs".encode()), np.bytes_("µs".encode("cp1252"))])
+def test_a_step_has_the_unit_that_is_stated_beside_it(read, x, unit):
+    save("a.h5", {"x": x}, dt=4, dt_units=unit)
+    assert read("a.h5").sample_rate == 250_000

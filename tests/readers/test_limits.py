@@ -84,4 +84,4 @@ def test_walking_through_ten_gigabytes_takes_little_memory_and_no_other_library(
     peak_kilobytes, *modules = python(WALK, path).stdout.split()
     path.unlink()
     assert int(peak_kilobytes) < 150_000
-    assert {"scipy", "soundfile", "dateutil", "psutil"}.isdisjoint(modules)
+    assert {"scipy", "soundfile", "pandas", "netCDF4", "charset_normalizer", "psutil"}.isdisjoint(modules)

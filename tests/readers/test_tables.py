@@ -1,21 +1,15 @@
 """Tables as instruments, spreadsheets and people save them."""
 
+import gzip
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sbl_cli.errors import InputError
-
-
-@pytest.fixture
-def table(read):
-    def from_text(text, **options):
-        Path("a.csv").write_bytes(text.encode())
-        return read("a.csv", **options)
-
-    return from_text
 
 
 def lines(*columns, spelling="{}"):
@@ -148,3 +142,118 @@ def test_day_and_month_are_never_guessed(table, x):
 def test_rows_can_be_the_signals(table, x):
     assert_array_equal(table(",".join(map(str, x))).samples, [x])
     assert_array_equal(table(lines(*np.tile(x, (9, 1)).T), axis=1).samples, np.tile(x, (9, 1)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("title", ["", "Höhe – 25 °C\n", "*-*-*-*-*-*\n"])
+@pytest.mark.parametrize("spelling", ["{}", '"{:.4e}"'])
+def test_any_encoding_keeps_the_unit(read, x, encoding, title, spelling):
+    Path("a.csv").write_bytes((title + "Time (µs),U (µV)\n" + lines(range(40), x, spelling=spelling)).encode(encoding))
+    recording = read("a.csv", time_unit="s")
+    assert_array_equal(recording.samples, [x])
+    assert (recording.sample_rate, recording.amplitude_unit) == (1e6, "µV")
+
+
+@pytest.mark.parametrize("unit", ["?s", "\ufffds", "Âµs", "10 ms", "1/100 s", "ticks"])
+def test_an_unknown_unit_is_never_taken_for_another(table, x, unit):
+    text = f"Time ({unit}),U\n" + lines(range(40), x)
+    assert table(text).frequency_unit == f"cycles/{unit}"
+    with pytest.raises(InputError, match="no known unit of time"):
+        table(text, time_unit="s")
+    assert table(f"time_{unit},U\n" + lines(range(40), x)).frequency_unit.startswith("cycles/unit of")
+
+
+def test_a_step_in_an_unknown_unit_is_not_seconds(table, x):
+    with pytest.raises(InputError, match="--fs"):
+        table("Sample Interval,4,?s\nn,U\n" + lines(range(40), x))
+
+
+@pytest.mark.parametrize("ending", [".gz", ".bz2", ".xz"])
+def test_compressed_text(read, x, ending):
+    pd.DataFrame({"time_ms": range(40), "level": x}).to_csv(f"a.csv{ending}", index=False)
+    assert_array_equal(read(f"a.csv{ending}").samples, [x])
+
+
+def test_compressed_text_is_unpacked_no_further_than_memory_allows(read, monkeypatch):
+    Path("a.gz").write_bytes(gzip.compress(b"1\n" * 2**22, 1))
+    monkeypatch.setattr("sbl_cli.limits.available_memory", lambda: 2**25)
+    with pytest.raises(InputError, match="bytes of text"):
+        read("a.gz")
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet"])
+@pytest.mark.parametrize("index", [False, True])
+def test_spreadsheets_and_parquet_are_tables(read, x, name, index):
+    x[5] = np.nan
+    frame = pd.DataFrame({"when": pd.date_range("2024-03-05", periods=40, freq="2h"), "level (m)": x, "site": "A 1"})
+    frame = frame.set_index("when") if index else frame
+    frame.to_excel(name, startrow=2, startcol=1) if name == "a.xlsx" else frame.to_parquet(name)
+    recording = read(name, time_unit="hour")
+    assert_array_equal(recording.samples, [x])
+    assert (recording.sample_rate, recording.amplitude_unit) == (0.5, "m")
+
+
+def test_each_sheet_of_numbers_is_a_dataset(read, x):
+    with pd.ExcelWriter("a.xlsx") as book:
+        for name, cells in {"Notes": ["none"], "Run 1": x, "Run 2": -x}.items():
+            pd.DataFrame({"level": cells}).to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(InputError, match=r"Run 1/level, Run 2/level.*--dataset"):
+        read("a.xlsx")
+    assert_array_equal(read("a.xlsx", dataset="Run 2").samples, [-x])
+
+
+def test_parquet_names_the_library_that_it_needs(read, x, monkeypatch):
+    pd.DataFrame({"level": x}).to_parquet("a.parquet")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(InputError, match="pip install pyarrow"):
+        read("a.parquet")
+
+
+@pytest.mark.parametrize("decimal", ".,")
+@pytest.mark.parametrize("timed", [False, True])
+def test_labview_with_or_without_its_x_column(table, x, decimal, timed):
+    header = "LabVIEW Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\nChannels\t1\t\nSamples\t40\t\n"
+    header += "X0\t0.0E+0\t\nDelta_X\t0.001000\t\n***End_of_Header***\t\t\nX_Value\tVoltage\tComment\n"
+    rows = "".join(f"{k / 1000 if timed else ''}\t{value}\n" for k, value in enumerate(x))
+    recording = table((header + rows).replace(".", decimal))
+    assert_array_equal(recording.samples, [x])
+    assert (recording.sample_rate, recording.name) == (1000, "Voltage")
+
+
+@pytest.mark.parametrize(
+    ("rate", "decimal"),
+    [("44,100 Hz", "."), ("44 100 Hz", "."), ("44,1 kHz", "."), ("44.100 Hz", ","), ("44,100 kHz", ",")],
+)
+def test_a_stated_rate_is_spelt_as_the_tables_numbers_are(table, x, rate, decimal):
+    assert table(f"Sample rate: {rate}\nlevel\n" + lines(x).replace(".", decimal)).sample_rate == 44_100
+
+
+@pytest.mark.parametrize("remark", ["# Start time", "# Timezone: GMT", "# Timezone : GMT", "# checked by date"])
+@pytest.mark.parametrize("header", ["", "t level\n"])
+def test_a_last_comment_is_not_the_header(table, x, header, remark):
+    recording = table(f"{header}{remark}\n" + lines(np.arange(40) / 4, x).replace(",", " "))
+    assert_array_equal(recording.samples, [x])
+    assert (recording.sample_rate, recording.name) == (4, "level" if header else "2")
+    assert_array_equal(table(f"{remark}\n" + lines(x)).samples, [x])
+
+
+@pytest.mark.parametrize("marks", [[-999], [-999, 9999, -32768], [9.9e37]])
+@pytest.mark.parametrize("share", [0.05, 0.7])
+def test_marks_are_gaps_however_many_there_are(table, x, marks, share):
+    gaps = np.arange(40) >= 40 * (1 - share)
+    recording = table("level\n" + lines(np.where(gaps, np.resize(marks, 40), x)))
+    assert_array_equal(recording.samples, [np.where(gaps, np.nan, x)])
+
+
+def test_a_mark_near_the_values_is_a_gap_only_if_they_do_not_reach_it(table, x):
+    tide, sine = np.round(1000 + 1000 * x), np.round(999 * np.sin(np.arange(40) * np.pi / 4))
+    assert np.isnan(table("mm\n" + lines([*tide, -999, -999, -999])).samples).sum() == 3
+    assert_array_equal(table("counts\n" + lines(sine)).samples, [sine])
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [("1,2,3", "3 cells on line 12"), ('1,"2', "quote that is not closed on line 12")]
+)
+def test_a_row_that_would_shift_the_columns_is_reported(table, x, row, cause):
+    with pytest.raises(InputError, match=cause):
+        table("a,b\n" + lines(range(10), x[:10]) + f"{row}\n" + lines(range(30), x[10:]), column="b", fs=1)

@@ -14,7 +14,6 @@ from sbl_cli.readers.contents import Contents
 from sbl_cli.readers.faults import Unreadable, reading
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.raw import EXTENSIONS, sample_type
-from sbl_cli.readers.text import as_text
 from sbl_cli.settings import Selection
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -28,7 +27,7 @@ _SIGNATURES = {
     rb"# Created by Octave|# name: ": "octave_text",
     rb"PK\x03\x04.{26,300}?\.npy": "npz",
     rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(\[Content_Types\]|xl/|docProps/|opendocument)": "spreadsheet",
-    rb"\xff\xfe|\xfe\xff|([\t\n\r -~\xb0\xb5]\0){24}": "table",  # UTF-16
+    rb"\xff\xfe|\xfe\xff|([\t\n\r -\xff]\0|.[\x03\x20]){32}": "table",  # UTF-16
 }
 _COMPRESSIONS = {rb"\x1f\x8b\x08": "gzip", rb"BZh\d1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 _SUFFIXES = {
@@ -57,19 +56,6 @@ def open_contents(path: str | Path, selection: Selection) -> Iterator[Contents]:
             contents: Contents = importlib.import_module(f"{__name__}.{_format_of(file)}").read(file)
         contents.source, contents.check = source, file.check_unchanged
         yield contents
-
-
-def is_result(path: str | Path) -> bool:
-    """Whether `sbl estimate` wrote this file."""
-    import h5py
-
-    try:
-        if not Path(path).is_file() or not h5py.is_hdf5(path):
-            return False
-        with h5py.File(path, "r", locking=False) as file:
-            return "format_version" in file.attrs and as_text(file.attrs.get("program")) == "sbl"
-    except Exception:  # a damaged file is reported when it is read
-        return False
 
 
 def _seekable(path: str | Path, stack: ExitStack) -> Path:

@@ -19,13 +19,14 @@ _MEMORY_PER_BYTE = 64
 def read(file: File) -> Contents:
     require_memory(_MEMORY_PER_BYTE * file.size, f"{file.size:,} bytes of sheets", "save it as .npy or HDF5")
     with parsing(), CalamineWorkbook.from_filelike(file.stream) as book:
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     file.release()
     contents, tables, faults = Contents("spreadsheet", []), {}, []
-    for name, rows in sheets.items():
+    for sheet in sheets:
+        rows = sheet.to_python(skip_empty_area=False)  # so that lines and columns have the numbers that Excel shows
         csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(rows)
         try:
-            tables[name] = table_variables(text.getvalue(), file.selection, contents.notes, "\t")
+            tables[sheet.name] = table_variables(text.getvalue(), file.selection, contents.notes, "\t")
         except Unreadable as fault:  # a sheet of remarks
             faults.append(fault)
     if not tables:
