@@ -7,7 +7,8 @@ import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from inspect import Signature, signature
-from typing import TYPE_CHECKING, Any
+from numbers import Real
+from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 import numpy as np
 
@@ -28,6 +29,13 @@ if TYPE_CHECKING:
 
 
 _OPTIONS = {keyword.name: keyword for keyword, _ in declared(Selection, Part, Settings)}
+_KINDS: dict[type, tuple[Any, str]] = {
+    float: (Real, "a number"),
+    int: (int, "a whole number"),
+    bool: (int | None, "True or False"),
+    str: (str, "a string"),
+    tuple: (tuple | list, "a pair of numbers"),
+}
 
 
 def estimate(
@@ -44,6 +52,8 @@ def estimate(
 ) -> Result:
     """Find the lines of an array (one signal, or one per row, with NaN at gaps), a simulation or a file.
 
+    A pandas or xarray object is read by its columns or its time dimension, with its index as the times.
+
     The keywords are the options of `sbl estimate`, and beside them:
     times: (N,) sample times of an array, which may be uneven.
     dictionary: an (N, M) array, or its file.
@@ -54,6 +64,7 @@ def estimate(
     """
     if unknown := options.keys() - _OPTIONS.keys():
         raise TypeError(f"estimate() got an unexpected keyword argument '{min(unknown)}'")
+    options = {name: _checked(name, value) for name, value in options.items()}
     settings, selection, part = picked(Settings, options), picked(Selection, options), picked(Part, options)
     request = Request(settings, selection, part, load_dictionary(dictionary), keep_spectrum=spectrum)
     placement = place(device=device, gpu=gpu, jobs=jobs, scheduler=scheduler)
@@ -77,6 +88,24 @@ def estimate(
 estimate.__signature__ = Signature([*list(signature(estimate).parameters.values())[:-1], *_OPTIONS.values()])  # type: ignore[attr-defined]
 
 
+def _checked(name: str, value: Any) -> Any:
+    """The value as the option's declared type, which for the command Typer sees to."""
+    kinds = get_args(_OPTIONS[name].annotation) or (_OPTIONS[name].annotation,)
+    kind, value = get_origin(kinds[0]) or kinds[0], _plain(value)
+    accepted, wanted = _KINDS[kind]
+    right = isinstance(value, accepted) or (name == "column" and isinstance(value, int))
+    if right and kind is tuple:
+        right = len(value) == 2 and all(isinstance(_plain(edge), Real) for edge in value)
+    if not right and not (value is None and type(None) in kinds):
+        raise UsageError(f"{name}= must be {wanted}, not {value!r}")
+    return value
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's. An array of one number, as MATLAB files give, is that number."""
+    return np.squeeze(value).tolist() if hasattr(value, "tolist") else value
+
+
 def _recording(
     signal: ArrayLike | Simulation | str | os.PathLike[str], selection: Selection, times: ArrayLike | None
 ) -> AbstractContextManager[Recording]:
@@ -89,4 +118,5 @@ def _recording(
     if times is not None or selection.fs is not None or selection.time_unit is not None:
         raise UsageError("a simulation has its own sample rate; give fs= to simulate, or pass its .signal")
     recording = from_array(signal.signal, replace(selection, fs=signal.sample_rate))
-    return nullcontext(replace(recording, source="simulation", truth=signal.truth))
+    truth = replace(signal.truth, frequency=signal.truth.frequency + recording.centre_frequency)
+    return nullcontext(replace(recording, source="simulation", truth=truth))

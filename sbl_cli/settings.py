@@ -119,6 +119,8 @@ def require_whole(option: str, value: int | None, *, least: int) -> None:
 
 
 def require_positive(option: str, value: float | None) -> None:
+    if isinstance(value, str):
+        raise UsageError(f"{option} must be a number, not {value!r}")
     if value is not None and not 0 < value < math.inf:
         raise UsageError(f"{option} must be a finite number above 0, not {value:g}")
 

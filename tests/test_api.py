@@ -1,11 +1,12 @@
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 
 import sbl_cli
-from sbl_cli import InputError, UsageError, estimate, simulate
+from sbl_cli import InputError, UsageError, estimate, load_result, simulate
 
 
 def test_every_public_name_resolves():
@@ -81,6 +82,10 @@ def test_joint_rows_are_the_snapshots_of_one_signal(tones):
         (np.ones(32), {"dictionary": [[1], [2, 3]]}, InputError),
         (simulate(100, fs=1000, seed=0), {"time_unit": "ms"}, UsageError),
         (np.ones(32), {"max_iter": 2.5}, UsageError),
+        *((np.ones(32), {name: "1000"}, UsageError) for name in ("fs", "centre", "tol", "axis", "band", "jobs", "iq")),
+        *((np.ones(32), {"band": band}, UsageError) for band in (0.1, ("0", "1"), (0.1,))),
+        *((np.ones(32), {name: 3}, UsageError) for name in ("time_unit", "dataset", "device")),
+        (np.ones(32), {"false_alarm": None}, UsageError),
         (np.ones(32), {"times": np.arange(32) ** 1.5, "frame": 8}, UsageError),
     ],
 )
@@ -108,3 +113,21 @@ sbl_cli.estimate(random.normal(size=(2500, 64)), max_iter=1)
 assert (sbl_cli.estimate(signal).spectrum == first).all()
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_options_may_be_numpys_numbers(tones):
+    result = estimate(tones()[0], fs=np.array([[10.0]]), band=np.array([0.0, 2.0]), max_iter=np.int64(50))
+    np.testing.assert_allclose(result.lines["frequency"], [1], atol=0.01)
+
+
+def test_a_centre_frequency_moves_the_lines_and_their_truth():
+    result = estimate(simulate(100, fs=1000, snr=40, seed=0), centre=1e6)
+    np.testing.assert_allclose([*result.lines["frequency"], *result.truth.frequency[0]], 1e6 + 100, atol=0.1, rtol=0)
+
+
+def test_a_result_loads_while_the_caller_has_it_open(sbl, tones, tmp_path):
+    tones()
+    sbl("estimate", "x.npy")
+    for mode in ("r", "r+"):
+        with h5py.File(tmp_path / "x.sbl.h5", mode):
+            assert len(load_result(tmp_path / "x.sbl.h5").lines["frequency"]) == 2

@@ -96,24 +96,22 @@ def estimate(
         from sbl_cli.plots import draw
         from sbl_cli.results.load import load_result
 
-        save_figure(draw(load_result(report.written[0]), window=window), figure)
+        done = save_figure(draw(load_result(report.written[0]), window=window), figure, report.written[0])
         if not quiet:
-            say(f"wrote {plot}")
+            say(done)
     raise Exit(report.status)
 
 
 def _signal_files(inputs: list[str], quiet: bool) -> list[str]:
     """Leave out what a shell pattern matches by accident: a file named twice, and the results of an earlier run."""
-    if len(inputs) == 1:
-        return inputs
-    from sbl_cli.readers import is_result
+    from sbl_cli.results.load import is_result
 
     sources: dict[str, str] = {}
     skipped: dict[str, list[str]] = {"already a result": [], "named twice": []}
     for source in inputs:
         if (path := os.path.realpath(source)) in sources:
             skipped["named twice"].append(source)
-        elif os.path.isfile(source) and is_result(source):
+        elif is_result(source):
             skipped["already a result"].append(source)
         else:
             sources[path] = source

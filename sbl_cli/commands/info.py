@@ -19,8 +19,8 @@ def info(
     """Show what a file holds and how estimate would read it, or the settings and summary of a result."""
     import json
 
-    from sbl_cli.readers import is_result
     from sbl_cli.readers.survey import survey
+    from sbl_cli.results.load import is_result
 
     if is_result(file):
         facts, describe = _result_facts(file), _result_lines

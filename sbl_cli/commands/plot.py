@@ -42,11 +42,12 @@ def plot(
         raise UsageError(f"{result} has no signal {index}; --index runs from 0 to {loaded.count - 1}")
     target = None
     if output or not show:
-        target = figure_target(output or Path(f"{result.stem}.png"), force=force, inputs=file_ids([result]))
+        path = output or Path(f"{result.stem}.png")
+        target = figure_target(path, force=force, inputs=file_ids([result]), result=None if output else result)
     figure = plots.draw(loaded, index=index, xlim=xlim, ylim=ylim, window=window)
     if target:
-        save_figure(figure, target)
+        done = save_figure(figure, target, result)
         if not quiet:
-            say(f"wrote {target.path}")
+            say(done)
     if show:
         plots.show(figure)

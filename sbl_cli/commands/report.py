@@ -44,7 +44,8 @@ class Report:
         self._printed, self._listened_to = False, True
         self._told: set[tuple[str, ...]] = set()
         self._flagged: Counter[str] = Counter()
-        self._signals = self._total = self._fresh_files = 0
+        self._verbs: Counter[str | None] = Counter()
+        self._signals = self._total = 0
         self.status = 0
         self.written: list[Path] = []
 
@@ -82,7 +83,7 @@ class Report:
         self._signals += result.count * fresh
         self._progress.advance(result.count, total, fresh=fresh)
 
-    def finished(self, source: str, path: Path, *, fresh: bool) -> None:
+    def finished(self, source: str, path: Path, verb: str | None) -> None:
         if (failed := self._flagged["failed"]) > _MOST_FAILURES:
             self._complain(f"{source}: {failed:,} signals failed in all; /failures in {path} lists them")
         for flag, advice in _ADVICE.items():
@@ -90,9 +91,9 @@ class Report:
                 share = f"in {count:,} of {self._total:,} signals, " if self._total > 1 else ""
                 self.note(f"{source}: {share}{advice}")
         self.written.append(path)
-        self._fresh_files += fresh
+        self._verbs[verb] += 1
         if self._inputs == 1 or self._verbose:
-            self._say(f"wrote {path}" if fresh else f"{path} is already finished")
+            self._say(f"{verb} {path}" if verb else f"{path} is already finished")
         elif path.name != Path(source).stem + ENDING:
             self.note(f"the result of {source} is {path}")
         self._next_input()
@@ -104,9 +105,12 @@ class Report:
 
     def summary(self) -> None:
         if self._inputs > 1 and self.written:
-            text = f"wrote {counted(self._fresh_files, 'result')} in {self.written[0].parent}{os.sep}"
+            text = (
+                f"wrote {counted(len(self.written) - self._verbs[None], 'result')} in {self.written[0].parent}{os.sep}"
+            )
             others = {
-                "already finished": len(self.written) - self._fresh_files,
+                "replaced": self._verbs["replaced"],
+                "already finished": self._verbs[None],
                 "failed": self._inputs - len(self.written),
             }
             self._say("; ".join([text, *(f"{count:,} {what}" for what, count in others.items() if count)]))

@@ -43,10 +43,11 @@ def simulate(
         real=real,
         seed=seed,
     )
+    verb = target.verb()
     save_simulation(made, target)
     if not quiet:
         kind = "real sample" if real else "complex sample"
-        say(f"wrote {output}: {counted(count, 'signal')} of {counted(samples, kind)}, seed {made.seed}")
+        say(f"{verb} {output}: {counted(count, 'signal')} of {counted(samples, kind)}, seed {made.seed}")
         if output.suffix.lower() == ".npy":
             say("note: .npy holds the samples alone; write .h5 to keep the truth and the sample rate")
 

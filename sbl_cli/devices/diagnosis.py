@@ -111,7 +111,7 @@ def find_gpu(cuda: Cuda, index: int) -> Gpu:
 
 
 def _import_cupy() -> Any:
-    fix = f"install it with {_install(13)}, or [cuda12] for a driver before 580"
+    fix = f"install it with {_install(13)}, or cupy-cuda12x for a driver before 580"
     try:
         import cupy
     except Exception as error:
@@ -124,7 +124,7 @@ def _import_cupy() -> Any:
 
 
 def _install(major: int) -> str:
-    return f"pip install 'sbl-cli[cuda{major}]'"
+    return f"pip install 'cupy-cuda{major}x[ctk]>={_LEAST_CUPY}'"
 
 
 def _change_to(major: int) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
+from pickle import UnpicklingError
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -45,7 +46,14 @@ class jit(Generic[P, R]):
         return self._dispatcher._numba_type_
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self._dispatcher(*args, **kwargs)
+        try:
+            return self._dispatcher(*args, **kwargs)
+        except (EOFError, UnpicklingError):  # a cache file is cut short, perhaps that of a function that this one calls
+            for other in self.function.__globals__.values():
+                if isinstance(other, jit):
+                    other._dispatcher.recompile()  # which empties its cache
+            self._dispatcher.recompile()
+            return self._dispatcher(*args, **kwargs)
 
 
 class leaf(Generic[P, R]):

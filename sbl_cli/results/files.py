@@ -25,7 +25,7 @@ class Occupied(OutputError):
 class Target:
     """A path to write, and the rule for what it may replace.
 
-    objection: given a file that is already there, why it must stay, or None.
+    objection: given a file that is already there, why it must stay, or None. A read-only file stays too.
     inputs: the `file_ids` of files that are never replaced, even by force.
     """
 
@@ -38,6 +38,10 @@ class Target:
     def real_path(self) -> Path:
         """A symbolic link is written through, not replaced."""
         return Path(os.path.realpath(self.path))
+
+    def verb(self) -> str:
+        """What to say of a write that is about to happen, once it has."""
+        return "replaced" if os.path.exists(self.path) else "wrote"
 
     def check(self) -> None:
         """Raise now what writing would raise later, before any work is spent."""
@@ -55,7 +59,8 @@ class Target:
             raise UsageError(f"{self.path} is an input, and is never replaced; choose another name with -o")
         if not stat.S_ISREG(found.st_mode):
             raise UsageError(f"{self.path} is not a regular file; choose another name with -o")
-        if not self.force and (reason := self.objection(self.path)):
+        writable = found.st_mode & 0o222 and os.access(self.path, os.W_OK)
+        if (reason := self.objection(self.path) or (not writable and "is read-only")) and not self.force:
             raise Occupied(f"{self.path} {reason}; choose another name with -o, or replace it with --force")
 
     def publish(self, finished: Path) -> None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +22,17 @@ _MAP_FROM = 2**20  # bytes; a smaller array is not worth the file descriptor tha
 def load_result(path: str | os.PathLike[str]) -> Result:
     """The result that `sbl estimate` wrote. Large arrays are mapped, not read, so that any size opens at once."""
     path = Path(path)
-    if not path.is_file():
-        raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}; give a result of sbl estimate")
     flat = result_attributes(path)
     if flat is None:
-        raise InputError(f"{path} is not a whole result file; make one with sbl estimate")
+        cause = "is not a whole result file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {cause}; {_alternatives(path)}")
     try:
         if (version := flat["format_version"]) > schema.FORMAT_VERSION:
             raise InputError(
                 f"{path} is a format-{version} result, and this version reads up to format {schema.FORMAT_VERSION};"
                 " upgrade sbl"
             )
-        with h5py.File(path, locking=False) as file:
+        with _opened(path) as file:
             result = schema.assemble(_arrays(file, path), flat)
         _check_shapes(result)
     except InputError:
@@ -41,16 +42,39 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     return result
 
 
-def result_attributes(path: Path, names: Iterable[str] | None = None) -> dict[str, Any] | None:
+def result_attributes(path: str | Path, names: Iterable[str] | None = None) -> dict[str, Any] | None:
     """Those attributes, or all, of a file that carries the tag of `sbl estimate`, or None."""
     try:
-        with h5py.File(path, locking=False) as file:
+        if not os.path.isfile(path) or not h5py.is_hdf5(path):
+            return None
+        with _opened(path) as file:
             attributes = file.attrs
-            if str(attributes.get("program")) != schema.PROGRAM or "format_version" not in attributes:
+            if "format_version" not in attributes or str(attributes.get("program")) != schema.PROGRAM:
                 return None
             return {name: attributes.get(name) for name in names or attributes}
-    except (OSError, KeyError, TypeError, ValueError, RuntimeError):
+    except (OSError, KeyError, TypeError, ValueError, RuntimeError, OverflowError):
         return None
+
+
+def is_result(path: str | Path) -> bool:
+    return result_attributes(path, ["program"]) is not None
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[h5py.File]:
+    """Through a stream, so that it takes no lock and does not mind how the caller may have it open."""
+    with open(path, "rb") as stream, h5py.File(stream) as file:
+        yield file
+
+
+def _alternatives(path: Path) -> str:
+    """What the user may have meant: the results in the same folder."""
+    likeliest = sorted(path.parent.glob("*.h5"), key=lambda other: (".sbl" not in other.suffixes, other))[:200]
+    names = list(islice(filter(is_result, likeliest), 6))
+    found = ", ".join(map(str, names[:5])) + " and others" * (len(names) > 5)
+    if path.exists():
+        return f"give a result of sbl estimate{f', such as {found}' * bool(names)}"
+    return f"{f'give a result that does ({found}), or ' * bool(names)}make it with sbl estimate INPUT -o {path}"
 
 
 def _arrays(group: h5py.Group, path: Path) -> dict[str, np.ndarray]:

@@ -23,7 +23,7 @@ class Cluster:
         try:
             import distributed
         except ImportError:
-            raise SblError("--scheduler needs Dask; install it with: pip install 'sbl-cli[cluster]'") from None
+            raise SblError("--scheduler needs Dask; install it with: pip install distributed") from None
         self._address, self._fallback, self._note = address, fallback, note
         self._lost_worker = distributed.KilledWorker
         self._noted: set[str] = set()
@@ -33,6 +33,9 @@ class Cluster:
             if isinstance(error, OSError):
                 raise SblError(f"no Dask scheduler answers at {address}; check the address, and that it runs") from None
             raise UsageError(f"--scheduler {address}: {error}; give an address such as tcp://host:8786") from None
+        self._mismatch = None
+        with self._explained():
+            self._mismatch = _mismatch(self._client.get_versions())
 
     def in_flight(self) -> int:
         """Asked afresh for each task, since workers come and go."""
@@ -76,12 +79,31 @@ class Cluster:
                 "a chunk killed every worker that tried it; give them more memory and add --resume"
             ) from None
         except Exception as error:
+            if self._mismatch:  # the scheduler then drops a client whose tasks it cannot unpack
+                raise SblError(
+                    f"the cluster at {self._address} could not run a chunk, and {self._mismatch};"
+                    " install the same versions everywhere and add --resume"
+                ) from error
             if self._client.status != "running" or isinstance(error, CancelledError | OSError):
                 raise SblError(f"lost the Dask scheduler at {self._address}; restart it and add --resume") from None
             raise SblError(
                 f"the cluster at {self._address} could not run a chunk ({error});"
                 f" its scheduler and workers all need sbl-cli {__version__}"
             ) from error
+
+
+def _mismatch(versions: Any) -> str | None:
+    """The first difference from this machine that can keep tasks from being unpacked."""
+    ours = versions["client"]["packages"]
+    for role, theirs in [
+        ("its scheduler", versions["scheduler"]),
+        *(("a worker", w) for w in versions["workers"].values()),
+    ]:
+        for package, fields in (("distributed", 3), ("dask", 3), ("python", 2)):
+            here, there = (".".join(str(v.get(package)).split(".")[:fields]) for v in (ours, theirs["packages"]))
+            if here != there:
+                return f"{role} has {package} {there} where this machine has {here}"
+    return None
 
 
 def _work(task: Task, fallback: bool, version: str) -> tuple[list[Outcome], str | None]:

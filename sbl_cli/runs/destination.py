@@ -67,7 +67,7 @@ class Destination:
         else:
             paths = [usual, longer]
         objection = partial(self._unless_same, fingerprint)
-        return [Target(path, objection, inputs=self._inputs) for path in paths]
+        return [Target(path, objection, self.force, self._inputs) for path in paths]
 
     def claim(self, target: Target) -> None:
         self._claimed.add(target.path)
@@ -84,8 +84,6 @@ class Destination:
         other_input = old is not None and old.get("input") != fingerprint["input"]
         if other_input and self.collects:  # even by force, or equal names would replace each other
             raise NameTaken(f"{path} holds the result of another input; move it away, or choose another folder with -o")
-        if self.force:
-            return None
         if old is None:
             return _NOT_OURS
         if other_input:

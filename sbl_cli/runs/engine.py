@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -71,6 +72,7 @@ class Engine:
         self._request, self._placement, self._recordings = request, placement, recordings
         self._note, self._on_iteration = note, on_iteration
         self._device, self._jobs = placement.device, placement.cores
+        self._most_workers = 1 if _is_daemon() else self._jobs
         self._pool: Pool | None = None
         self._noted: set[str] = set()
         self._cleanup = ExitStack()
@@ -93,7 +95,8 @@ class Engine:
 
     def spread(self, work: Callable[[Sequence[str]], list[Reply]], sources: Sequence[str]) -> Iterator[Reply | None]:
         """What `work` gives for each source, if they are so many that the workers should share them; else None."""
-        if len(sources) < 2 * _FILES_PER_TASK or self._jobs == 1 or self._device != "cpu" or self._placement.scheduler:
+        here = self._most_workers == 1 or self._device != "cpu" or self._placement.scheduler
+        if here or len(sources) < 2 * _FILES_PER_TASK:
             return repeat(None, len(sources))
         pool = self._start_pool(min(self._jobs, len(sources)))
         groups = (sources[first : first + _FILES_PER_TASK] for first in range(0, len(sources), _FILES_PER_TASK))
@@ -113,7 +116,7 @@ class Engine:
         ahead = deque(islice(bundles, 1))
         room = _fitting_in_memory(ahead[0]) if ahead and self._jobs > 1 else 1
         if self._device == "cpu" and not self._pool:
-            ahead.extend(islice(bundles, min(self._jobs, room) - 1))
+            ahead.extend(islice(bundles, min(self._most_workers, room) - 1))
             if len(ahead) > 1:
                 self._start_pool(len(ahead))
         bundles = chain((ahead.popleft() for _ in range(len(ahead))), bundles)
@@ -181,6 +184,12 @@ class Engine:
             if note not in self._noted:
                 self._noted.add(note)
                 self._note(note)
+
+
+def _is_daemon() -> bool:
+    """A worker of a `multiprocessing` pool may not have workers of its own, so it uses threads."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return bool(multiprocessing and multiprocessing.current_process().daemon)
 
 
 def _awaited(

@@ -29,6 +29,7 @@ class Job:
     A result of one chunk is written in one go. A longer one goes through a journal, so that it can be resumed.
 
     done: how many signals were saved by an earlier run.
+    verb: "wrote" or "replaced", once this run has published the file.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Job:
     ) -> None:
         self.plan, self._fingerprint, self._destination, self._note = plan, fingerprint, destination, note
         self.done = self._failed = 0
+        self.verb: str | None = None
         self._journal: Journal | None = None
         self._writer: ResultWriter | None = None
         self._held: list[Result] = []
@@ -105,8 +107,9 @@ class Job:
 
     def _begin(self, chunked: bool, resume: bool) -> None:
         target = self.target
-        target.check()
         finished = stored_fingerprint(target.path) if resume else None
+        if finished != self._fingerprint:
+            target.check()
         with explained(target.path):
             begun = partial_folder(target.real_path).is_dir()
             if finished == self._fingerprint:
@@ -157,6 +160,7 @@ class Job:
             )
 
     def _write_whole(self, result: Result) -> None:
+        self.verb = self.target.verb()
         with self.target.writing() as file:
             write_result(file, result, json.dumps(self._fingerprint))
 
@@ -171,8 +175,12 @@ class Job:
         # The last chunk is never journaled, so a resumed run always has one to lay the file out from.
         writer.finish(lambda: chain(journal.parts(), [part]), json.dumps(self._fingerprint))
         os.fsync(journal.arrays.fileno())
-        self._at_first_free_name(lambda: self.target.publish(journal.arrays_path))
+        self._at_first_free_name(lambda: self._publish(journal.arrays_path))
         self._remove_journal()
+
+    def _publish(self, finished: Path) -> None:
+        self.verb = self.target.verb()
+        self.target.publish(finished)
 
     def _remove_journal(self) -> None:
         journal, self._journal = self._journal, None

@@ -42,7 +42,7 @@ class Placement:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"cpu|cuda(:[0-9]{1,4})?", self.device):
+        if not isinstance(self.device, str) or not re.fullmatch(r"cpu|cuda(:[0-9]{1,4})?", self.device):
             raise UsageError(f"--device must be cpu, cuda or cuda:K, not '{self.device}'")
         require_whole("--jobs", self.jobs, least=1)
 

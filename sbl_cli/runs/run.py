@@ -34,7 +34,8 @@ class Observer(Protocol):
     def part(self, result: Result, first: int, total: int, *, fresh: bool) -> None:
         """Signals from `first` on, of the `total` of one input; not `fresh` if an earlier run made them."""
 
-    def finished(self, source: str, path: Path, *, fresh: bool) -> None: ...
+    def finished(self, source: str, path: Path, verb: str | None) -> None:
+        """The `verb` is "wrote" or "replaced", or None if an earlier run had finished the file."""
 
     def error(self, error: SblError) -> None: ...
 
@@ -112,7 +113,7 @@ class Run:
             item.job.add(piece.first, outcome)
             self._observer.part(outcome, piece.first, item.job.plan.count, fresh=True)
             if piece.first + outcome.count == item.job.plan.count:
-                self._finish(item.source, item.job, fresh=True)
+                self._finish(item.source, item.job)
         except SblError as error:
             item.abandoned = True
             self._observer.error(error)
@@ -128,11 +129,11 @@ class Run:
             self._observer.part(part, first, job.plan.count, fresh=False)
             first += part.count
         if job.done == job.plan.count:
-            self._finish(source, job, fresh=False)
+            self._finish(source, job)
 
-    def _finish(self, source: str, job: Job, *, fresh: bool) -> None:
+    def _finish(self, source: str, job: Job) -> None:
         self._close(job)
-        self._observer.finished(source, job.target.path, fresh=fresh)
+        self._observer.finished(source, job.target.path, job.verb)
 
     def _close(self, job: Job) -> None:
         self._open.discard(job)

@@ -48,10 +48,22 @@ class Transform:
         stack = np.ascontiguousarray(to_host(values), complex).reshape(-1, values.shape[-1])
         if not len(stack):
             return self.xp.zeros((*values.shape[:-1], length), complex)
-        sign = 1 if kind == 2 else -1
-        plan = finufft.Plan(kind, (self.size,), len(stack), self.accuracy, sign, nthreads=cores(), upsampfac=2.0)
-        plan.setpts(self.angles)
-        return self.xp.asarray(plan.execute(stack)).reshape(*values.shape[:-1], length)
+        sign, result = 1 if kind == 2 else -1, np.empty((len(stack), length), complex)
+
+        def transform(rows: np.ndarray, out: np.ndarray) -> None:
+            # The library's own threads would hang any process that is forked later, and it warns of hyper-threading.
+            plan = finufft.Plan(kind, (self.size,), len(rows), self.accuracy, sign, nthreads=1, upsampfac=2.0)
+            plan.setpts(self.angles)
+            plan.execute(rows, out=out)
+
+        if (threads := min(cores(), len(stack))) == 1:
+            transform(stack, result)
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(transform, np.array_split(stack, threads), np.array_split(result, threads)))
+        return self.xp.asarray(result).reshape(*values.shape[:-1], length)
 
 
 def _phasor(turns: Array) -> Array:

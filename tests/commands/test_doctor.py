@@ -29,7 +29,7 @@ def test_an_unusable_gpu_fails_only_when_it_was_asked_for(sbl, standin_env):
     assert "not usable: the CUDA library cuFFT is missing" in sbl("doctor", env=env).stdout
     gpu = json.loads(sbl("doctor", "--device", "cuda", "--json", env=env, status=1).stdout)["gpu"]
     assert (gpu["usable"], gpu["driver"]) == (False, "13.0")
-    assert "sbl-cli[cuda13]" in gpu["fix"]
+    assert "cupy-cuda13x[ctk]" in gpu["fix"]
 
 
 def test_a_usable_gpu_is_described_and_checked_against_the_cpu(sbl, standin_env):

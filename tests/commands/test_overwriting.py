@@ -3,6 +3,7 @@ import resource
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from sbl_cli import load_result
 
@@ -93,3 +94,38 @@ def test_a_result_is_not_written_under_the_name_of_another_kind_of_file(sbl, ton
     tones()
     assert option in sbl("estimate", "x.npy", "-o", name, status=2).stderr
     assert not (tmp_path / name).exists()
+
+
+@pytest.mark.parametrize("output", [(), ("-o", "x.sbl.h5"), ("-o", "./")])
+def test_a_read_only_result_is_kept_and_a_replaced_one_is_said_to_be(sbl, tones, tmp_path, output):
+    tones()
+    assert "wrote x.sbl.h5" in sbl("estimate", "x.npy", *output).stderr
+    (path := tmp_path / "x.sbl.h5").chmod(0o444)
+    before = path.read_bytes()
+    assert "is read-only" in sbl("estimate", "x.npy", *output, "--tol", 0.1, status=1).stderr
+    assert "already finished" in sbl("estimate", "x.npy", *output, "--resume").stderr
+    assert path.read_bytes() == before
+    assert "replaced x.sbl.h5" in sbl("estimate", "x.npy", *output, "--force").stderr
+
+
+def test_a_figure_at_a_default_name_is_replaced_only_from_its_own_result(sbl, tones, tmp_path):
+    tones("a.npy")
+    (tmp_path / "d").mkdir()
+    sbl("estimate", "a.npy", "--plot", "a.sbl.png")
+    sbl("estimate", "a.npy", "-o", "d/", "--start", 9)
+    before = (tmp_path / "a.sbl.png").read_bytes()
+    assert "drawn from another result" in sbl("plot", "d/a.sbl.h5", status=1).stderr
+    assert (tmp_path / "a.sbl.png").read_bytes() == before
+    assert "replaced a.sbl.png" in sbl("plot", "d/../a.sbl.h5").stderr
+    with Image.open(tmp_path / "a.sbl.png") as image:
+        image.verify()  # its chunks and their checksums
+
+
+def test_a_loop_over_files_can_be_run_twice_and_a_missing_result_names_the_others(sbl, tmp_path):
+    sbl("simulate")
+    for _ in range(2):
+        said = [sbl("estimate", path.name).stderr for path in sorted(tmp_path.glob("*.h5"))]
+    assert "replaced signal.sbl.h5" in said[0] and "already a result" in said[1]
+    missing = sbl("plot", "out.h5", status=1).stderr
+    assert "(signal.sbl.h5)" in missing and "-o out.h5" in missing
+    assert "such as signal.sbl.h5" in sbl("plot", "signal.h5", status=1).stderr

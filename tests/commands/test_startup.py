@@ -1,6 +1,6 @@
 import pytest
 
-HEAVY = {"scipy", "numba", "matplotlib", "rich", "multiprocessing", "distributed", "cupy"}
+HEAVY = {"scipy", "numba", "matplotlib", "rich", "multiprocessing", "distributed", "cupy", "pandas", "netCDF4"}
 
 
 def loaded(sbl, *args, **env):

@@ -54,7 +54,7 @@ def test_gpus_hidden_by_the_environment_are_explained(standin, monkeypatch):
 
 def test_missing_cupy_gets_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    assert "CuPy is not installed; install it with pip install 'sbl-cli[cuda13]'" in resolve("cuda", fallback=True)[1]
+    assert "not installed; install it with pip install 'cupy-cuda13x[ctk]>=14'" in resolve("cuda", fallback=True)[1]
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,13 @@ import json
 import socket
 import subprocess
 import sys
+from concurrent.futures import CancelledError
+from unittest.mock import Mock
 
 import pytest
+
+from sbl_cli import SblError
+from sbl_cli.runs.cluster import Cluster
 
 distributed = pytest.importorskip("distributed")
 
@@ -70,3 +75,13 @@ def test_an_unreachable_scheduler_gets_one_message(sbl, tones, tmp_path):
     (message,) = sbl("estimate", "x.npy", "--scheduler", address, status=1).stderr.splitlines()
     assert address in message
     assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_scheduler_of_another_version_is_not_called_lost(monkeypatch):
+    ours = {"packages": {"python": "3.11.7.final.0", "dask": "2026.1.0", "distributed": "2026.1.0"}}
+    theirs = {"packages": ours["packages"] | {"python": "3.11.2.final.0", "dask": "2024.8.0"}}
+    client = Mock(status="closed", submit=Mock(side_effect=CancelledError))
+    client.get_versions.return_value = {"client": ours, "scheduler": theirs, "workers": {}}
+    monkeypatch.setattr(distributed, "Client", Mock(return_value=client))
+    with pytest.raises(SblError, match=r"its scheduler has dask 2024\.8\.0 where this machine has 2026\.1\.0"):
+        Cluster("tcp://127.0.0.1:1", fallback=False, note=print).submit(None)
