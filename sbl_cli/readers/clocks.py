@@ -26,25 +26,27 @@ def usual_step(times: np.ndarray, period: float | None = None) -> tuple[float, f
     return step, float(np.mean(abs(steps - step) < 0.1 * abs(step)))
 
 
-def past_midnight(clock: np.ndarray, label: str) -> np.ndarray:
-    """Times of day, in either order, with a day added each time that they pass midnight."""
+def past_midnight(clock: np.ndarray, label: str, day: np.timedelta64 = _DAY) -> np.ndarray:
+    """Times of day, in either order, with a `day` added each time that they start again."""
     steps = np.diff(clock)
     sign = 1 if np.sum(steps > 0) >= np.sum(steps < 0) else -1
-    if ((sign * steps < 0) & (abs(steps) < _DAY // 2)).any():
+    back = sign * steps < 0
+    if (back & (abs(steps) < day // 2)).any():
         raise Unreadable(
             f"has times of day in {label} that go back, so their days are unknown; add the dates, or give --fs"
         )
-    return clock + sign * _DAY * np.append(0, np.cumsum(sign * steps < 0))
+    return clock + sign * day * np.append(0, np.cumsum(back))
 
 
 def unwrapped(numbers: np.ndarray, day: float) -> np.ndarray:
-    """A regular count of seconds or hours, carried on where it starts again after a `day`."""
-    back = np.diff(numbers.astype(float)) < 0
-    if not 0 < 2 * back.sum() < len(back) or numbers.max() > day:
-        return numbers
-    carried = numbers + day * np.append(0, np.cumsum(back))
-    step, regular = usual_step(carried)
-    return carried if regular > 0.8 and np.allclose(np.diff(carried)[back], step, rtol=0.5, atol=0) else numbers
+    """A regular count, carried on where it starts again after a `day` or overflows 16, 24 or 32 bits."""
+    back = numbers[1:] < numbers[:-1]
+    for period in (day, 2.0**16, 2.0**24, 2.0**32) if 0 < 2 * back.sum() < len(back) else ():
+        carried = numbers + period * np.append(0, np.cumsum(back))
+        step, regular = usual_step(carried)
+        if regular > 0.8 and np.allclose(np.diff(carried)[back], step, rtol=0.5, atol=0):
+            return carried
+    return numbers
 
 
 def in_utc(local: np.ndarray, label: str, zone: str | None) -> np.ndarray:
@@ -60,6 +62,8 @@ def in_utc(local: np.ndarray, label: str, zone: str | None) -> np.ndarray:
     hours = np.diff(local.astype(np.result_type(local, "M8[s]"))) / _HOUR
     step = float(np.median(hours)) if len(hours) else 0
     near = 0.1 * min(step, 1)
+    if (abs(hours - step + 12) < near).any() and np.isin(local.astype("M8[h]").astype(int) % 24, range(1, 13)).all():
+        raise Unreadable(f"has a 12-hour clock in {label} with no AM or PM; save 24-hour times, or give --fs")
     jumps = (abs(abs(hours - step) - 1) < near) | (hours == 0)
     if jumps.any() and np.mean(abs(hours - step) < near) > 0.5:
         first_pass = np.append(True, local[1:] > np.maximum.accumulate(local)[:-1])

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from sbl_cli.readers.clocks import past_midnight, usual_step
+from sbl_cli.readers.contents import Variable
 from sbl_cli.readers.faults import Unreadable
 
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
@@ -20,22 +23,25 @@ _LOCAL_DAY = (
 )
 _ISO_DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}[-/]\d\d|\d{8}(?=[T ]\d)"
 DATE = re.compile(rf"(?:{_LOCAL_DAY}|{_ISO_DAY})(?:,?[T ]+(?:{_CLOCK}|\d{{4}}(?:\d\d(?:\.\d+)?)?)(?:{_ZONE})?)?")
-CLOCK = re.compile(_CLOCK)
+CLOCK = re.compile(r"(\d{1,4}(?::\d\d){1,2}(?:[.,]\d+)?)(?: ?([AaPp])[Mm])?")
 ZONED = re.compile(rf"(?::|T\d\d)[\d.,]+(?: ?[AaPp][Mm])?{_ZONE}$")
 
 ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
 _OTHER_FORMATS = ("%d %b %Y", "%b %d %Y", "%b %Y", "%m %Y", "%Y %b %d", "%Y %b")
-_STAMPS = {6: "M", 7: "D", 8: "D", 10: "h", 12: "m", 14: "s"}  # the unit of the last field, by the number of digits
+_FIELDS = {"Y": 1970, "M": 1, "D": 1, "h": 0, "m": 0, "s": 0}  # their units, and what they count from
 
 
-def parse_dates(text: np.ndarray, label: str, order: str | None) -> np.ndarray:
+def parse_dates(text: np.ndarray, axis: Variable, order: str | None) -> np.ndarray:
     """datetime64, in UTC where the text gives a zone. Times of day alone are timedelta64 from the first midnight."""
+    if CLOCK.fullmatch(text[0]):
+        return _clock_times(text, axis)
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # NumPy warns as it converts an offset to UTC
+        if re.match(r"\d{4}-\d\d", text[0]) and len(set(map(len, text))) == 1:
+            return text.astype("datetime64")  # which is quicker than importing pandas
     import pandas as pd
 
-    cells, clock_only = pd.Series(text, dtype=object), CLOCK.fullmatch(text[0])
-    if clock_only:
-        cells = "1970-01-01 " + cells
-    elif re.match(_LOCAL_DAY, text[0]):
+    cells, label = pd.Series(text, dtype=object), axis.label
+    if re.match(_LOCAL_DAY, text[0]):
         parts = cells.str.extract(rf"^({_LOCAL_DAY}|),?(.*)")
         cells = parts[0].map(_iso_days(parts[0].unique(), label, order)) + parts[1]
     dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
@@ -43,9 +49,28 @@ def parse_dates(text: np.ndarray, label: str, order: str | None) -> np.ndarray:
         cells = cells.where(cells.str.fullmatch(DATE, na=False))
         dates = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce")
     if dates.hasnans:
-        raise Unreadable(f"has {text[dates.isna()][0]!r} in {label}, which is not a date; correct it, or give --fs")
-    moments = dates.dt.tz_localize(None).to_numpy()
-    return past_midnight(moments - np.datetime64(0, "s"), label) if clock_only else moments
+        raise _not_a_date(text[dates.isna()][0], label)
+    return np.asarray(dates.dt.tz_localize(None))
+
+
+def _not_a_date(cell: str, label: str) -> Unreadable:
+    return Unreadable(f"has {cell!r} in {label}, which is not a date or time; correct it, or give --fs")
+
+
+def _clock_times(text: np.ndarray, axis: Variable) -> np.ndarray:
+    """Two fields are hours and minutes, unless the second has a fraction or the header says mm:ss."""
+    stopwatch = re.fullmatch(r"\d+:\d+[.,]\d+", text[0]) or re.search(
+        r"(?i)(?<![:\w])m(m|in)?:s", f"{axis.leaf} {axis.unit}"
+    )
+    seconds = np.empty(len(text))
+    for k, cell in enumerate(text):
+        if not (match := CLOCK.fullmatch(cell)):
+            raise _not_a_date(cell, axis.label)
+        fields = [float(field.replace(",", ".")) for field in match[1].split(":")]
+        hours, minutes, rest = fields if len(fields) == 3 else [0, *fields] if stopwatch else [*fields, 0]
+        seconds[k] = 3600 * (hours % 12 + 12 * (match[2] in "Pp") if match[2] else hours) + 60 * minutes + rest
+    clock = np.rint(seconds * 1e9).astype("m8[ns]")
+    return past_midnight(clock, axis.label, np.timedelta64(3600 if stopwatch else 86400, "s"))
 
 
 def _iso_days(days: np.ndarray, label: str, order: str | None) -> dict[str, str]:
@@ -75,22 +100,30 @@ def _iso_days(days: np.ndarray, label: str, order: str | None) -> dict[str, str]
     return dict(zip(days, readings[0].dt.strftime("%Y-%m-%d"), strict=True))
 
 
+def calendar_dates(fields: Sequence[np.ndarray]) -> np.ndarray:
+    """From whole years, months, days and so on, as many as there are. A field that is too large is carried."""
+    dates = np.datetime64("1970", "Y")
+    for counts, (unit, origin) in zip(fields, _FIELDS.items(), strict=False):
+        dates = dates + (counts - origin).astype(int).astype(f"m8[{unit}]")
+    return np.asarray(dates)
+
+
 def stamped_dates(numbers: np.ndarray, label: str) -> np.ndarray:
     """Numbers such as 19580329 or 235959 as dates or times of day, if they can only be that; else as they are."""
-    if numbers.min() < 0 or numbers.max() >= 1e14 or (numbers % 1).any():
+    if numbers.min() < 0 or numbers.max() >= 1e14 or (numbers != np.trunc(numbers)).any():
         return numbers
     stamps = numbers.astype(np.int64)
     digits, regular = len(str(stamps.max())), usual_step(stamps)[1]
-    # The other lengths could be counts or Unix times. They are stamps if reading them so closes jumps.
-    if digits in _STAMPS and (regular < 1 or digits in (8, 12, 14)) and 1500 <= stamps[0] // 10 ** (digits - 4) <= 2200:
-        import pandas as pd
-
-        with suppress(ValueError):
-            form = "%Y%j" if digits == 7 else "%Y%m%d%H%M%S"[: digits - 2]
-            pd.to_datetime(stamps[:64].astype(str), format=form)  # to fail early
-            dates = pd.to_datetime(stamps.astype(str), format=form).to_numpy().astype(f"M8[{_STAMPS[digits]}]")
-            if digits in (8, 12, 14) or usual_step(dates.astype(np.int64))[1] > regular:
-                return dates
+    year, rest = divmod(stamps, 10 ** max(digits - 4, 0))
+    fields = [np.ones_like(rest), rest] if digits == 7 else [rest // 10**k % 100 for k in range(digits - 6, -1, -2)]
+    ranges = zip(fields, (1, 1, 0, 0, 0), (12, 366 if digits == 7 else 31, 24, 59, 60), strict=False)
+    if digits in (6, 7, 8, 10, 12, 14) and all(
+        a <= f.min() and f.max() <= b for f, a, b in [(year, 1500, 2200), *ranges]
+    ):
+        dates = calendar_dates([year, *fields])
+        # The other lengths could be counts or Unix times. They are stamps if reading them so closes jumps.
+        if digits in (8, 12, 14) or usual_step(dates.astype(np.int64))[1] > regular:
+            return dates
     hours, minutes, seconds = (stamps * (100 if digits < 5 else 1) // scale % 100 for scale in (10_000, 100, 1))
     if digits <= 6 and hours.max() <= 24 and max(minutes.max(), seconds.max()) < 60:
         clock = 3600 * hours + 60 * minutes + seconds

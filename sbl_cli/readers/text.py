@@ -6,19 +6,16 @@ import re
 
 import numpy as np
 
-from sbl_cli.readers.faults import Unreadable
-
 GROUPING = "'’ \xa0\u202f"  # between thousands, as well as the point or comma that does not mark decimals
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1", "utf_16_le"]  # Latin-1 fits any bytes, so none is ever lost
 
 
-def decoded(data: bytes, encodings: tuple[str, ...] = ("utf_8", "utf_16", "utf_16_le", "cp1252")) -> str:
+def decoded(data: bytes) -> str:
+    """In the first encoding that fits. The library's own ranking is for prose, and prefers 'Î¼s' to 'μs' in a table."""
     from charset_normalizer import from_bytes
 
-    # No text is too odd to accept: by the library's measure, rows of numbers look like gibberish.
-    text = from_bytes(data, cp_isolation=list(encodings), threshold=np.inf, preemptive_behaviour=False).best()
-    if text is None:
-        raise Unreadable("has text that is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(text)
+    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
+    return str(min(fitting, key=lambda text: ("\0" in str(text)[:64], _ENCODINGS.index(text.encoding))))
 
 
 def as_text(value: object) -> str:
@@ -26,7 +23,7 @@ def as_text(value: object) -> str:
     if isinstance(value, np.ndarray | np.generic) and value.size == 1:
         value = value.item()
     data = value if isinstance(value, bytes) else str(value).encode(errors="surrogateescape")  # as h5py escapes them
-    return (data.decode() if data.isascii() else decoded(data, ("utf_8", "cp1252"))).strip()
+    return (data.decode() if data.isascii() else decoded(data)).strip()
 
 
 def respelt(text: str, decimal: str = ".") -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -73,18 +74,33 @@ def timing_of(choice: Choice, layout: Layout, selection: Selection) -> Timing:
     axes = _time_axes(choice, layout)
     if axes and axes[0].is_index and (axes[0].is_time or axes[0].kind == "date" or not stated):
         return _given_times(axes[0], layout, selection)
-    found = next(filter(None, (_even(v, selection, _JITTER_WITH_RATE if stated else _JITTER) for v in axes)), None)
+    spare = (v for v in axes[1:] if v.kind != "number" or not _goes_back(v.part(0, _CHECKED_WHOLE)))  # as hours would
+    jitter = _JITTER_WITH_RATE if stated else _JITTER
+    found = next(filter(None, (_even(v, selection, jitter) for v in chain(axes[:1], spare))), None)
     if axes and not found:
-        times = _given_times(axes[0], layout, selection).times if axes[0].size <= _CHECKED_WHOLE else None  # or why not
-        part = f" --samples {MAX_DENSE_SAMPLES}" * (times is not None and len(times) > MAX_DENSE_SAMPLES)
-        raise Unreadable(
-            f"has uneven times in {axes[0].label}; use them with --time {shlex.quote(axes[0].name)}{part}, "
-            "or take the samples as evenly spaced with --fs"
-        )
+        raise Unreadable(_why_uneven(axes[0], layout, selection))
     if stated:
         timing = _at_rate(stated[0] * units.SECONDS[wanted or "s"], wanted or "s", f"the file's {stated[1]}")
         return replace(timing, backwards=bool(found and found.backwards))
     return found or Timing(note=NO_RATE)
+
+
+def _goes_back(times: np.ndarray) -> bool:
+    return bool((times[1:] < times[:-1]).any() and (times[1:] > times[:-1]).any())
+
+
+def _why_uneven(axis: Variable, layout: Layout, selection: Selection) -> str:
+    """--time is tried before it is advised, so that what stands in its way is reported at once."""
+    option = f"--time {shlex.quote(axis.name)}"
+    times = _given_times(axis, layout, selection).times if axis.size <= _CHECKED_WHOLE else None
+    if times is not None and len(times) > MAX_DENSE_SAMPLES:
+        option += f" --samples {MAX_DENSE_SAMPLES}"
+    if times is not None and _goes_back(times):
+        return (
+            f"has times in {axis.label} that go back; if its rows are only out of order, use {option}, "
+            "and if the clock was reset, give the rate with --fs"
+        )
+    return f"has uneven times in {axis.label}; use them with {option}, or take the samples as evenly spaced with --fs"
 
 
 def _at_rate(rate: float, unit: str, origin: str) -> Timing:
@@ -166,7 +182,7 @@ def _ticks(axis: Variable, values: np.ndarray, selection: Selection) -> _Ticks:
     own = units.time_unit(axis.unit) if axis.unit else _unit_in_name(axis.leaf)
     zoned = bool({"utc", "gmt"}.intersection(names.words(f"{axis.leaf} {axis.unit}")))
     if values.dtype == object:
-        values, zoned = parse_dates(values, axis.label, selection.date_order), zoned or bool(ZONED.search(values[0]))
+        values, zoned = parse_dates(values, axis, selection.date_order), zoned or bool(ZONED.search(values[0]))
     elif values.dtype.kind in "iuf" and not (own and axis.unit):
         values = stamped_dates(values, axis.label)
     if values.dtype.kind in "Mm":
@@ -177,7 +193,7 @@ def _ticks(axis: Variable, values: np.ndarray, selection: Selection) -> _Ticks:
         tick = np.timedelta64(np.datetime_data(values.dtype)[1], np.datetime_data(values.dtype)[0])  # type: ignore[call-overload]
         seconds = float(tick / np.timedelta64(1, "s"))
         return _Ticks(values.astype(np.int64), known, seconds / units.SECONDS[wanted or "s"], wanted or "s", axis.label)
-    values = unwrapped(values, 86400 / units.SECONDS[own or "s"])
+    values = unwrapped(values, day=86400 / units.SECONDS[own or "s"])
     if own and not wanted and " since " in (axis.unit or "") and units.SECONDS[own] < 1:
         wanted = "s"  # dates, in whatever small unit their writer picked
     if own and wanted:
@@ -197,6 +213,6 @@ def _ticks(axis: Variable, values: np.ndarray, selection: Selection) -> _Ticks:
 
 def _unit_in_name(name: str) -> str | None:
     """The unit of time_ms, MJD or seconds, but not of 'time x10 ms' or 'time_?s'."""
-    if re.search(r"[^\w\s/,.-]|\d[\W_]*[^\W\d_]+$", name):
+    if re.search(r"[^\w\s/,.:-]|\d[\W_]*[^\W\d_]+$", name):
         return None
     return next(filter(None, map(units.time_unit, names.words(name)[::-1])), None)

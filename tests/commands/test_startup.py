@@ -25,3 +25,10 @@ def test_a_small_job_loads_nothing_heavy_and_needs_no_home(sbl, tones, tmp_path)
     tones()
     assert not loaded(sbl, "estimate", "x.npy", HOME=str(tmp_path / "nowhere")) & HEAVY
     assert not (tmp_path / "nowhere").exists()
+
+
+@pytest.mark.parametrize("date", ["2024-03-{:02}", "202403{:02}"])
+def test_a_small_table_with_dates_and_a_gap_loads_nothing_heavy(sbl, tmp_path, date):
+    rows = [f"{date.format(day)},{'' if day == 9 else day % 3}" for day in range(1, 31)]
+    (tmp_path / "a.csv").write_text("\n".join(["date,level", *rows]))
+    assert not loaded(sbl, "estimate", "a.csv") & HEAVY

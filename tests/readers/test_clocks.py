@@ -52,6 +52,30 @@ def test_seconds_of_the_day_pass_midnight(table):
     assert table(table.of("time (s),level", (86_000 + 10 * np.arange(90)) % 86_400, tone(90))).sample_rate == 0.1
 
 
+@pytest.mark.parametrize("bits", [16, 32])
+def test_a_counter_overflows(table, bits):
+    assert table(table.of("time_ms,level", (10 * np.arange(-30, 60)) % 2**bits, tone(90))).sample_rate == 0.1
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling", "step"),
+    [("time", "{0:02}:{1:04.1f}", 1), ("time (mm:ss)", "{0}:{1:02}", 1), ("time", "{2}:{0:02}:{1:02}", 1800)],
+)
+def test_a_stopwatch(table, header, spelling, step):
+    stamps = [spelling.format(t // 60 % 60, t % 60, t // 3600) for t in range(3570, 3570 + 90 * step, step)]
+    assert table(table.of(f"{header},level", stamps, tone(90))).sample_rate == pytest.approx(1 / step)
+
+
+def test_clocks_that_go_back_for_other_reasons_are_named(table):
+    hours = pd.date_range("2024-06-05", periods=90, freq="h")
+    with pytest.raises(InputError, match="12-hour clock"):
+        table(table.of("time,level", hours.strftime("%Y-%m-%d %I:%M"), tone(90)), time="time")
+    with pytest.raises(InputError, match="clock was reset"):
+        table(table.of("time,level", np.arange(90) % 50, tone(90)))
+    with pytest.raises(InputError, match="column date"):  # the hours alone would hide the missing day
+        table(table.of("date,hour,level", hours.delete(range(24, 48)).strftime("%Y-%m-%d,%H"), tone(66)))
+
+
 def test_a_numeric_date_joins_its_time_of_day(table):
     stamps = pd.date_range("2024-03-05", periods=40, freq="30h").strftime("%Y%m%d,%H:%M")
     assert table(table.of("date,time,level", stamps, tone(40)), time_unit="day").sample_rate == 0.8

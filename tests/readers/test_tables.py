@@ -39,7 +39,9 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_gives_the_same_signal(table, x, form):
+@pytest.mark.parametrize("large", [0, 10**6], ids=["large", "small"])
+def test_every_form_gives_the_same_signal(table, x, form, large, monkeypatch):
+    monkeypatch.setattr("sbl_cli.readers.formats.table.body._WORTH_PANDAS", large)
     recording = table(FORMS[form]("time,level\n" + lines(np.arange(40) / 100, x)))
     assert_array_equal(recording.samples, [x])
     assert recording.sample_rate == 100
@@ -152,6 +154,18 @@ def test_any_encoding_keeps_the_unit(read, x, encoding, title, spelling):
     recording = read("a.csv", time_unit="s")
     assert_array_equal(recording.samples, [x])
     assert (recording.sample_rate, recording.amplitude_unit) == (1e6, "µV")
+
+
+def test_utf_8_is_never_taken_for_another_encoding(table, x):
+    assert table("Time (μs),U\n" + lines(range(40), x), time_unit="s").sample_rate == 1e6  # with a Greek mu
+
+
+@pytest.mark.parametrize(("header", "encoding"), [("測定。\n時間,電圧", "cp932"), ("Время (мс),Ђ Ѓ", "cp1251")])
+def test_another_code_page_keeps_the_numbers_and_gives_no_false_unit(read, x, header, encoding):
+    Path("a.csv").write_bytes((header + "\n" + lines(np.arange(40) / 2, x)).encode(encoding))
+    recording = read("a.csv")
+    assert_array_equal(recording.samples, [x])
+    assert recording.frequency_unit != "Hz"
 
 
 @pytest.mark.parametrize("unit", ["?s", "\ufffds", "Âµs", "10 ms", "1/100 s", "ticks"])

@@ -12,12 +12,12 @@ import numpy as np
 
 from sbl_cli.readers import names
 from sbl_cli.readers.contents import Load, Variable
-from sbl_cli.readers.dates import CLOCK, DATE
+from sbl_cli.readers.dates import CLOCK, DATE, calendar_dates
 from sbl_cli.readers.faults import Unreadable, listing
 
 _NINES = np.array([99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 1e30, 9.9e37])
 _MARKS = np.array([*_NINES[2:], *-_NINES, -99, -999.25, -32768, -32767, 32767, 9.91e37, 9.96921e36, 15 * 2.0**119])
-_CALENDAR = {"year": "Y", "month": "M", "day": "D", "hour": "h", "minute": "m", "second": "s"}
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 
 def column(
@@ -50,7 +50,8 @@ def _without_marks(values: np.ndarray, name: str, notes: list[str]) -> np.ndarra
     """A customary mark such as -999 is a gap where it lies far outside the other values, or well outside and recurs."""
     if values.dtype.kind not in "if":
         return values
-    marked = np.isin(values, _MARKS.astype(np.float32) if values.dtype == np.float32 else _MARKS)
+    marked = abs(values.astype(float, copy=False)) >= 99
+    marked[marked] = np.isin(values[marked], _MARKS.astype(np.float32) if values.dtype == np.float32 else _MARKS)
     rest = values[~marked & np.isfinite(values)].astype(float) if marked.any() else values[:0]
     if not len(rest) or not (span := np.ptp(rest)):
         return values
@@ -67,10 +68,7 @@ def _calendar(fields: list[Variable]) -> Variable:
         numbers = np.stack([v.whole() for v in fields])
         if (numbers % 1 != 0).any():
             raise Unreadable(f"has a blank or a fraction in {listing(v.column for v in fields)}; give --fs")
-        dates = np.datetime64("1970", "Y")
-        for counts, origin, unit in zip(numbers, (1970, 1, 1, 0, 0, 0), _CALENDAR.values(), strict=False):
-            dates = dates + (counts - origin).astype(int).astype(f"m8[{unit}]")
-        return np.asarray(dates)
+        return calendar_dates(list(numbers))
 
     aliases = ("date", *(v.column for v in fields))
     return replace(fields[0], aliases=aliases, kind="date", stored="date", load=loader(values))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -36,7 +37,7 @@ class File:
             data += block
             size = max(size, len(data))
         self.release()
-        return decoded(bytes(data)).replace("\r\n", "\n").replace("\r", "\n")
+        return io.IncrementalNewlineDecoder(None, translate=True).decode(decoded(bytes(data)), final=True)
 
     def neighbour(self, name: str) -> Path:
         """A file that this one refers to. It has to lie in this one's folder, after following symbolic links."""

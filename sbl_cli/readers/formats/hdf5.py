@@ -37,7 +37,7 @@ def read(file: File) -> Contents:
     ):  # the netCDF library would follow links out of the folder
         from sbl_cli.readers.formats.netcdf import read
 
-        return read(file)
+        return read(file, classic=False)
     truth = None
     if program == "sbl simulate":
         lines = {v.leaf: v for v in variables if v.group == "truth"}

@@ -16,20 +16,24 @@ from sbl_cli.readers.faults import Unreadable
 from sbl_cli.readers.formats.conventions import unpacked
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.memory import typed_variables
+from sbl_cli.readers.formats.netcdf_header import header_size
 
 _LOCK = threading.Lock()  # the library is not thread-safe
 
 
-def read(file: File) -> Contents:
+def read(file: File, classic: bool = True) -> Contents:
+    header = header_size(file.stream, file.size) if classic else 0
     with _LOCK:
         # An absolute path is never taken for a URL, and Latin-1 passes on its bytes whatever they are.
         root = netCDF4.Dataset(os.fsencode(file.path.absolute()).decode("latin-1"), encoding="latin-1")
         file.stack.callback(root.close)
         root.set_auto_maskandscale(False)  # which fails on complex numbers, and misplaces unpacked ranges
         root.set_auto_chartostring(False)
-        classic = root.disk_format == "NETCDF3"
-        if classic and (size := _least_size(root)) > file.size:  # the library would read the rest as zeros
-            raise Unreadable.cut_short(size, file.size)
+        if (
+            classic
+            and (size := header + sum(int(v.size) * v.dtype.itemsize for v in root.variables.values())) > file.size
+        ):
+            raise Unreadable.cut_short(size, file.size)  # the library would read the rest as zeros
         return Contents("netCDF-3" if classic else "netCDF-4", list(_group(root, ())))
 
 
@@ -56,19 +60,3 @@ def _variables(stored: Any, scopes: tuple[dict[str, Any], ...]) -> Iterator[Vari
     for variable in typed_variables(name, stored.shape, dtype, load):
         labels = tuple(dimensions) if variable.shape == stored.shape else ()
         yield replace(unpacked(variable, scopes[0], fill), scopes=scopes, dimensions=labels, auxiliary=name in labels)
-
-
-def _least_size(root: Any) -> int:
-    """Of a classic file: its header as the format's specification lays it out, in words of 4 bytes, and its values."""
-    count, offset = {"NETCDF3_CLASSIC": (1, 1), "NETCDF3_64BIT_OFFSET": (1, 2)}.get(root.data_model, (2, 2))
-
-    def counted(value: Any) -> int:
-        return count + -(-(len(value) if isinstance(value, str) else np.asarray(value).nbytes) // 4)
-
-    def attributes(owner: Any) -> int:
-        return 1 + count + sum(counted(name) + 1 + counted(value) for name, value in vars(owner).items())
-
-    variables = root.variables.values()
-    words = 3 + 3 * count + attributes(root) + sum(counted(name) + count for name in root.dimensions)
-    words += sum(counted(v.name) + count * (2 + v.ndim) + attributes(v) + 1 + offset for v in variables)
-    return 4 * words + sum(int(v.size) * v.dtype.itemsize for v in variables)

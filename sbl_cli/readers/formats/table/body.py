@@ -1,4 +1,7 @@
-"""A table's data lines as columns. NumPy parses one that is nothing but numbers, and pandas any other."""
+"""A table's data lines as columns.
+
+pandas splits them, unless they are plain enough for NumPy: importing it would double the time of a small job.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ import io
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from sbl_cli.readers.formats.table.cells import MISSING, BadCell, parse_numbers
 from sbl_cli.readers.formats.table.dialect import joined_complex
 from sbl_cli.readers.formats.table.outline import EMPTY, Outline, is_comment
 
+_WORTH_PANDAS = 200_000  # cells
 _LONG = re.compile(r"\d{10}[\d.]{6,}")  # Unix times with more digits than a double holds
 
 
@@ -28,18 +31,17 @@ class Body:
         self.numbers = np.arange(outline.start, outline.stop) + 1  # of the lines in the file
         ends = (outline.dialect.split(line) for line in (self.lines[0], self.lines[-1]))
         self._long = {k for cells in ends for k, cell in enumerate(cells) if _LONG.fullmatch(cell)}
-        self._matrix = self._plain_matrix()
-        if self._matrix is None and self._drop_other_lines(blanks_are_gaps):
-            self._matrix = self._plain_matrix()
+        columns = self._plain_columns()
+        if not columns and self._drop_other_lines(blanks_are_gaps):
+            columns = self._plain_columns()
+        self._columns = columns or self._split_columns()
 
     def values(self, k: int, name: str) -> np.ndarray:
         """Numbers with NaN for what is missing, or text with nothing for it."""
-        if self._matrix is not None:
-            return self._matrix[:, k]
-        parsed = self._frame[k]
+        parsed = self._columns[k]
         if parsed.dtype.kind in "iuf":
-            return np.asarray(parsed)
-        cells = ["" if cell.lower() in MISSING else cell for cell in map(str.strip, parsed.fillna("").to_numpy(object))]
+            return parsed
+        cells = [cell if len(cell) > 4 or cell.lower() not in MISSING else "" for cell in map(str.strip, parsed)]
         if self.outline.kinds[k] != "number":
             return np.array(cells, dtype=object)
         try:
@@ -50,15 +52,14 @@ class Body:
                 "which is not a number; correct it, or leave the cell blank for a gap"
             ) from None
 
-    def _plain_matrix(self) -> np.ndarray | None:
-        """Most tables are such, and importing pandas would double the time that a small one takes."""
+    def _plain_columns(self) -> list[np.ndarray]:
         delimiter = self.outline.dialect.delimiter
         spare = range(self.width) if delimiter and self.lines[0].rstrip(" ").endswith(delimiter) else None
         if set(self.outline.kinds) == {"number"} and self.outline.decimal == "." and not self._long:
             with suppress(ValueError):
                 matrix = np.loadtxt(self.lines, delimiter=delimiter, comments=None, usecols=spare, ndmin=2)
-                return matrix if matrix.shape == (len(self.lines), self.width) else None
-        return None
+                return list(matrix.T) if matrix.shape == (len(self.lines), self.width) else []
+        return []
 
     def _drop_other_lines(self, blanks_are_gaps: Callable[[], bool]) -> bool:
         """Drop comments and the blank rows that are not gaps. Say whether there were any."""
@@ -73,7 +74,17 @@ class Body:
             self.numbers = np.delete(self.numbers, list(dropped))
         return bool(dropped)
 
-    @cached_property
+    def _split_columns(self) -> list[np.ndarray]:
+        """Each as numbers or as text."""
+        if len(self.lines) * self.width < _WORTH_PANDAS and not any('"' in line for line in self.lines):
+            with suppress(ValueError):
+                cells = np.loadtxt(self.lines, object, delimiter=self.outline.dialect.delimiter, comments=None, ndmin=2)
+                if cells.shape == (len(self.lines), self.width):
+                    return list(cells.T)
+        return [
+            np.asarray(cells if cells.dtype.kind in "iuf" else cells.fillna("")) for _, cells in self._frame().items()
+        ]
+
     def _frame(self) -> Any:
         import pandas as pd
 

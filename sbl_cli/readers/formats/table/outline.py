@@ -21,6 +21,7 @@ _SAMPLE = 200  # lines
 _COMMENT = re.compile(r"\s*(#(?!N/?A|[A-Z/0]+[!?])|%|//)+", re.IGNORECASE)
 _STATEMENT = re.compile(r"([^\W\d][\w ()\[\]/]*?)\s*[:=]\s*([-+.\d][^;\t=:]*?)\s*(?=$|[;\t]|,\D|,$|\s\w+\s*[:=])")
 _NUMERIC = re.compile(r"\d[.,．]\d|^#[A-Z/0]+[!?]$")
+_RATE_UNIT = re.compile(r"\S{0,6}(s|sec|hz|/\w+)", re.IGNORECASE)  # of a rate or a step, even if it is not known
 _UNIT = re.compile(r"[(\[].*[)\]]|[mµuk]?(v|a|pa|g|m|hz|w)|volts?|amps?|amperes?|sequence|counts?|ppm|mag|-", re.I)
 
 
@@ -196,7 +197,6 @@ def _stated(above: list[str], dialect: Dialect) -> dict[str, str]:
         stated |= dict(_STATEMENT.findall(line))
         cells = dialect.split(line) if dialect.delimiter else re.split(r"\s*[,;\t]\s*|\s+(?=[-+.\d])", line, maxsplit=1)
         if len(cells) > 1 and units.quantity(cells[1]) and kind_of_cell(cells[0]) == "text":
-            unit = cells[2] if len(cells) > 2 and kind_of_cell(cells[2]) == "text" and len(cells[2]) < 8 else ""
-            unit = cells[2] if len(cells) > 2 and (units.hertz(cells[2]) or units.time_unit(cells[2])) else unit
+            unit = next((c for c in cells[2:3] if _RATE_UNIT.fullmatch(c) or units.hertz(c) or units.time_unit(c)), "")
             stated[cells[0].rstrip(":= ")] = f"{cells[1]} {unit}"
     return {name: value for name, value in stated.items() if names.key(name)}
