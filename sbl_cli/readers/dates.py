@@ -113,20 +113,30 @@ def stamped_dates(numbers: np.ndarray, label: str) -> np.ndarray:
     if numbers.min() < 0 or numbers.max() >= 1e14 or (numbers != np.trunc(numbers)).any():
         return numbers
     stamps = numbers.astype(np.int64)
-    digits, regular = len(str(stamps.max())), usual_step(stamps)[1]
-    year, rest = divmod(stamps, 10 ** max(digits - 4, 0))
-    fields = [np.ones_like(rest), rest] if digits == 7 else [rest // 10**k % 100 for k in range(digits - 6, -1, -2)]
-    ranges = zip(fields, (1, 1, 0, 0, 0), (12, 366 if digits == 7 else 31, 24, 59, 60), strict=False)
-    if digits in (6, 7, 8, 10, 12, 14) and all(
-        a <= f.min() and f.max() <= b for f, a, b in [(year, 1500, 2200), *ranges]
-    ):
-        dates = calendar_dates([year, *fields])
-        # The other lengths could be counts or Unix times. They are stamps if reading them so closes jumps.
-        if digits in (8, 12, 14) or usual_step(dates.astype(np.int64))[1] > regular:
-            return dates
-    hours, minutes, seconds = (stamps * (100 if digits < 5 else 1) // scale % 100 for scale in (10_000, 100, 1))
-    if digits <= 6 and hours.max() <= 24 and max(minutes.max(), seconds.max()) < 60:
-        clock = 3600 * hours + 60 * minutes + seconds
-        if usual_step(clock, period=86400)[1] > max(regular, 0.8) and digits > 2:
+    digits = len(str(stamps.max()))
+    if digits in (6, 7, 8, 10, 12, 14):
+        year, rest = divmod(stamps, 10 ** (digits - 4))
+        fields = [np.ones_like(rest), rest] if digits == 7 else [rest // 10**k % 100 for k in range(digits - 6, -1, -2)]
+        if _within([year, *fields], (1500, 1, 1, 0, 0, 0), (2200, 12, 366 if digits == 7 else 31, 24, 59, 60)):
+            dates = calendar_dates([year, *fields])
+            if digits in (8, 12, 14) or _are_no_count(stamps, fields[-1], usual_step(dates.astype(np.int64))[1]):
+                return dates
+    if 2 < digits <= 6:
+        fields = [stamps // 10**k % 100 for k in ((4, 2, 0) if digits > 4 else (2, 0))]
+        clock = np.dot((3600, 60, 1)[: len(fields)], fields)
+        if _within(fields, (0, 0, 0), (24, 59, 59)) and _are_no_count(stamps, fields[-1], usual_step(clock, 86400)[1]):
             return past_midnight(clock.astype("m8[s]"), label)
     return numbers
+
+
+def _within(fields: list[np.ndarray], least: tuple[int, ...], most: tuple[int, ...]) -> bool:
+    return all(
+        low <= field.min() and field.max() <= high for field, low, high in zip(fields, least, most, strict=False)
+    )
+
+
+def _are_no_count(stamps: np.ndarray, last_field: np.ndarray, regular: float) -> bool:
+    """As dates they are more `regular` than as numbers, or their last field starts again too often to be chance."""
+    as_numbers = usual_step(stamps)[1]
+    starts_again = len(np.unique(stamps - last_field)) > 2 and len(np.unique(last_field)) > 10 and len(stamps) >= 30
+    return regular > max(as_numbers, 0.5) or (as_numbers < 1 and starts_again)

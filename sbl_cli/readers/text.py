@@ -7,15 +7,16 @@ import re
 import numpy as np
 
 GROUPING = "'’ \xa0\u202f"  # between thousands, as well as the point or comma that does not mark decimals
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1", "utf_16_le"]  # Latin-1 fits any bytes, so none is ever lost
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # Latin-1 fits any bytes, so none is ever lost
 
 
 def decoded(data: bytes) -> str:
     """In the first encoding that fits. The library's own ranking is for prose, and prefers 'Î¼s' to 'μs' in a table."""
     from charset_normalizer import from_bytes
 
-    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
-    return str(min(fitting, key=lambda text: ("\0" in str(text)[:64], _ENCODINGS.index(text.encoding))))
+    encodings = ["utf_16_le", "latin_1"] if data[1:2] == b"\0" else _ENCODINGS  # with no byte-order mark
+    fitting = from_bytes(data, cp_isolation=encodings, threshold=np.inf, preemptive_behaviour=False)
+    return str(min(fitting, key=lambda text: encodings.index(text.encoding)))
 
 
 def as_text(value: object) -> str:

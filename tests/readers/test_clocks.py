@@ -48,6 +48,15 @@ def test_a_clock_passes_midnight_with_gaps_and_in_either_order(table, order):
     assert_allclose(recording.times, minutes - minutes.min())
 
 
+@pytest.mark.parametrize(("spelling", "unit"), [("%H%M%S", "s"), ("%Y%m%d%H", "h"), ("%Y%j", "D"), (None, "s")])
+def test_irregular_stamps_of_digits(table, spelling, unit):
+    counts = np.cumsum(np.random.default_rng(0).integers(1, 40, 60))
+    offsets = pd.to_timedelta(counts, unit)
+    stamps = (pd.Timestamp("2024-06-01 10:00") + offsets).strftime(spelling) if spelling else 100_000 + counts
+    times = table(table.of("time,level", stamps, tone(60)), time="time").times
+    assert_allclose(times, (offsets - offsets[0]).total_seconds())
+
+
 def test_seconds_of_the_day_pass_midnight(table):
     assert table(table.of("time (s),level", (86_000 + 10 * np.arange(90)) % 86_400, tone(90))).sample_rate == 0.1
 

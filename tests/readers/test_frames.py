@@ -1,12 +1,14 @@
 """pandas and xarray objects, and lists of masked arrays, as the Python API reads them."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sbl_cli import estimate
+from sbl_cli import InputError, estimate
 from sbl_cli.readers import Selection, from_array
 
 HOURS = pd.date_range("2024-03-05", periods=40, freq="2h")
@@ -32,6 +34,8 @@ def test_a_frame_gives_a_signal_for_each_column_in_the_unit_of_its_index():
     [
         HOURS,
         pd.date_range("2024-03-30", periods=40, freq="2h", tz="Europe/Berlin"),
+        pd.Index(HOURS.tz_localize("UTC"), dtype="timestamp[us, tz=UTC][pyarrow]"),
+        pd.MultiIndex.from_arrays([["north"] * 40, HOURS]),
         HOURS - HOURS[0],
         HOURS.to_period("h"),
         HOURS.astype(str),
@@ -52,10 +56,19 @@ def test_row_numbers_and_labels_are_not_times(x, index):
     assert taken(pd.DataFrame({"when": HOURS, "a": x}, index), time_unit="hour") == ([[*x]], 0.5)
 
 
+def test_decimals_from_a_database_are_numbers(x):
+    assert taken(pd.Series(map(Decimal, x))) == ([[*x]], None)
+
+
 def test_dropped_rows_keep_their_places_and_missing_values_are_gaps(x):
     series = pd.Series(x, dtype="Float64").mask(np.arange(40) == 5)
     assert np.flatnonzero(np.isnan(taken(series)[0])).tolist() == [5]
     assert_array_equal(from_array(series.dropna(), Selection()).times, np.delete(np.arange(40), 5))
+
+
+def test_a_frame_of_a_few_long_rows_asks_which_way_it_runs(x):
+    with pytest.raises(InputError, match="--axis 1"):
+        taken(pd.DataFrame([x, -x]))
 
 
 def test_explicit_options_win(x):

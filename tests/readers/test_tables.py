@@ -28,6 +28,7 @@ FORMS = {
     "title": lambda text: "Run 7, 2024\n2024-03-01\n\n" + text,
     "units": lambda text: text.replace("level\n", "level\ns,V\n"),
     "commented header": lambda text: "# " + text,
+    "title and commented header": lambda text: "Run 7, north pier\n# " + text,
     "no header": lambda text: text.partition("\n")[2],
     "blank rows": lambda text: text.replace("\n0.1,", "\n\n,\n0.1,") + ",\n\n",
     "trailing separators": lambda text: text.replace("\n", ",\n"),
@@ -45,6 +46,7 @@ def test_every_form_gives_the_same_signal(table, x, form, large, monkeypatch):
     recording = table(FORMS[form]("time,level\n" + lines(np.arange(40) / 100, x)))
     assert_array_equal(recording.samples, [x])
     assert recording.sample_rate == 100
+    assert recording.name.lower() == ("2" if form == "no header" else "level")
 
 
 @pytest.mark.parametrize("spelling", ["{0}{1:+}j", "{0}{1:+}i", " ({0:e}{1:+e}j)", "{0} {2} {3}i"])

@@ -36,7 +36,7 @@ _SUFFIXES = {
 }
 _BINARY_SUFFIXES = {".npy": "NumPy", ".npz": "NumPy", ".h5": "HDF5", ".hdf5": "HDF5", ".nc": "netCDF", ".wav": "WAV"}
 _UNSUPPORTED = {
-    rb"PK\x03\x04|\x28\xb5\x2f\xfd": "is compressed; unpack it, or pipe it to `sbl estimate -`",
+    rb"PK\x03\x04|\x28\xb5\x2f\xfd": "is compressed; unpack it to a file, or into `sbl estimate -`",
     rb"ARROW1": "is an Arrow file; save it as Parquet, CSV, .npy or HDF5",
     rb"\x80[\x02-\x05]": "is a Python pickle, which is never loaded; save the array with numpy.save",
     rb"Octave-1-": "is in Octave's own binary format; save it with -v7",
@@ -93,7 +93,7 @@ def _format_of(file: File, unpacked: bool = False) -> str:
             file.stream = file.stack.enter_context(importlib.import_module(module).open(file.stream))
             if (name := _format_of(file, unpacked=True)) in ("table", "octave_text"):
                 return name
-            raise Unreadable("is compressed, and is not text; unpack it, or pipe it to `sbl estimate -`")
+            raise Unreadable("is compressed, and is not text; unpack it to a file, or into `sbl estimate -`")
     if suffix == ".npz":
         return "npz"
     for signature, cause in _UNSUPPORTED.items():

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbl_cli.readers.contents import Contents, Variable
+from sbl_cli.readers.contents import MIN_SAMPLES, Contents, Variable
 from sbl_cli.readers.dates import CLOCK, DATE
 from sbl_cli.readers.faults import Unreadable, require_memory
 from sbl_cli.readers.formats.columns import column, tidied
 from sbl_cli.readers.formats.conventions import described
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.memory import typed_variables
+from sbl_cli.readers.roles import times_among
 from sbl_cli.settings import Selection
 
 
@@ -39,13 +40,17 @@ def labelled_contents(data: Any, selection: Selection) -> tuple[Contents, Select
         return _xarray(data, selection)
     if not hasattr(data, "columns"):
         data = data if isinstance(data, pd.Series) else pd.Series(data.to_numpy())
-        name = "values" if data.name is None else str(data.name)
+        name = "values" if data.name is None else str(data.name).strip(" /")
         return _frame("Series", data.to_frame(name)), replace(selection, column=selection.column or name)
     if not isinstance(data, pd.DataFrame):  # that of another library
         data = pd.DataFrame({name: data[name].to_numpy() for name in data.columns})
     if selection.axis in (1, -1):
         rows = _variable("", data.apply(_values).to_numpy(), ("index", "columns"))
         return Contents("DataFrame", [rows, *_index(data.columns, "columns")]), selection
+    if selection.axis is None and len(data) < MIN_SAMPLES:
+        raise Unreadable(
+            f"has only {len(data)} rows; take each row as a signal with --axis 1, or each column with --axis 0"
+        )
     return _frame("DataFrame", data), replace(selection, axis=selection.axis or 0)
 
 
@@ -54,7 +59,7 @@ def _frame(kind: str, frame: pd.DataFrame) -> Contents:
     frame = frame.reset_index(allow_duplicates=True) if frame.index.nlevels > 1 else frame
     columns = [_column(str(name), k + 1, cells, contents.notes) for k, (name, cells) in enumerate(frame.items())]
     contents.variables = tidied(columns)
-    if frame.index.dtype.kind not in "iu" or frame.index.name or not any(v.kind == "date" for v in contents.variables):
+    if frame.index.dtype.kind not in "iu" or frame.index.name or not times_among(contents.variables):
         contents.variables += _index(frame.index, str(frame.index.name or "index"))
     return contents
 
@@ -65,15 +70,19 @@ def _column(name: str, number: int, cells: Any, notes: list[str]) -> Variable:
     dated = values.dtype.kind in "Mm" or DATE.fullmatch(first) or CLOCK.fullmatch(first)
     kind = "date" if dated else "text" if values.dtype == object else "number"
     variable = column(name, number, len(values), kind, lambda: values, notes)
-    return replace(variable, unit="UTC") if getattr(cells.dtype, "tz", None) else variable
+    return replace(variable, unit="UTC") if _zoned(cells) else variable
+
+
+def _zoned(cells: Any) -> bool:
+    return bool(getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None))
 
 
 def _index(index: pd.Index, name: str) -> list[Variable]:
     """The times that an index gives. Labels give none, and nor do row numbers unless some rows were dropped."""
-    if index.dtype.kind in "iu" and not index.name and not (np.diff(index) > 0).all():
-        return []
-    if index.dtype.kind in "iu" and not index.name and (np.diff(index) == 1).all():
-        return []
+    if index.dtype.kind in "iu" and not index.name:
+        steps = np.diff(np.asarray(index, float))
+        if (steps == 1).all() or not (steps > 0).all():
+            return []
     variable = _column(name, 0, index, [])
     return [] if variable.kind == "text" else [replace(variable, aliases=(), is_time=True, is_index=True)]
 
@@ -83,12 +92,12 @@ def _values(cells: Any) -> np.ndarray:
     array = cells.infer_objects().array
     array = array.to_timestamp() if isinstance(array.dtype, pd.PeriodDtype) else array
     if array.dtype.kind in "Mm":
-        return np.asarray(pd.Index(array).tz_convert(None) if getattr(array.dtype, "tz", None) else array)
+        return np.asarray(pd.DatetimeIndex(array).tz_convert(None) if _zoned(array) else array)
     if array.dtype.kind in "biuf" and array.isna().any():
         return np.asarray(array.to_numpy(np.float32 if array.dtype == "float32" else float, na_value=np.nan))
     if array.dtype.kind in "biufc":
         return np.asarray(array)
-    if pd.api.types.infer_dtype(array) in ("decimal", "floating", "integer", "mixed-integer-float"):
+    if pd.api.types.infer_dtype(np.asarray(array)) in ("decimal", "floating", "integer", "mixed-integer-float"):
         return np.asarray(pd.to_numeric(np.asarray(array)), float)
     return np.array(["" if gap else str(cell) for cell, gap in zip(array, array.isna(), strict=True)], object)
 
@@ -103,10 +112,11 @@ def _xarray(data: Any, selection: Selection) -> tuple[Contents, Selection]:
                 return _xarray(
                     data.isel({dimension: labels.index(selection.column)}, drop=True), replace(selection, column=None)
                 )
+        selection = replace(selection, dataset=selection.dataset or str(data.name or "") or None)
     variables = []
     for name, array in (arrays | dict(data.coords)).items():
         values, attributes = array.variable, dict(array.attrs)
-        if values.dtype == object and (calendar := getattr(values.values.flat[0], "calendar", None)):
+        if values.dtype == object and values.size and (calendar := getattr(values.values.flat[0], "calendar", None)):
             seconds = (values.values - values.values.flat[0]).astype("m8[us]") / np.timedelta64(1, "s")
             values, attributes = seconds, attributes | {"units": "seconds since its start", "calendar": calendar}
         variable = described(_variable(str(name), values, tuple(map(str, array.dims))), attributes)

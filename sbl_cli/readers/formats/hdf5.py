@@ -32,9 +32,8 @@ def read(file: File) -> Contents:
         raise Unreadable("is a result of sbl estimate, not a recording; see it with sbl info or sbl plot")
     variables = _Walk(file).variables(root)
     netcdf = "_NCProperties" in root.attrs or any("_Netcdf4Dimid" in v.scopes[0] for v in variables if v.scopes)
-    if (
-        netcdf and not file.neighbours and all(v.kind != "refused" for v in variables)
-    ):  # the netCDF library would follow links out of the folder
+    linked = file.neighbours or any(v.kind == "refused" for v in variables)
+    if netcdf and not linked:  # the netCDF library would follow links out of the folder
         from sbl_cli.readers.formats.netcdf import read
 
         return read(file, classic=False)

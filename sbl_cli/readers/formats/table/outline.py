@@ -145,16 +145,17 @@ def _header(
     """The nearest row with a cell for each column, and the row of units under it if there is one."""
     width = len(kinds)
     found = [(line, row) for line in above[-8:] if (row := _header_cells(_uncommented(line), dialect, width))]
-    # A comment is the header only for want of a row that is separated as the data is.
-    typed = any(not is_comment(line) and width > 1 and dialect.split(line) == row for line, row in found[-3:])
-    rows = [
-        row
-        for line, row in found
-        if not is_comment(line) or _is_unit_row(row[:width]) or not (typed or _is_remark(row, data))
-    ]
+    named = any(not is_comment(line) and _names_time(row) for line, row in found[-3:] if width > 1)
+    remarks = [row for line, row in found if is_comment(line) and not _is_unit_row(row[:width])]
+    remarks = [row for row in remarks if (named and not _names_time(row)) or _is_remark(row, data)]
+    rows = [row for _, row in found if row not in remarks]
     if len(rows) > 1 and _is_unit_row(rows[-1][:width]):
         return rows[-2], [cell.strip("()[]") for cell in rows[-1]]
     return (rows[-1] if rows else None), []
+
+
+def _names_time(row: list[str]) -> bool:
+    return names.says_time(row[0]) or names.suggests_time(row[0])
 
 
 def _is_remark(words: list[str], data: list[list[str]]) -> bool:
