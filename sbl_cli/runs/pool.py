@@ -2,6 +2,7 @@
 
 Each worker has a socket of its own. The standard library's pools share one pipe, on which they wait for ever if a
 worker is killed while it replies, and they copy each reply, which here is tens of megabytes, several times.
+loky also takes a tenth of a second to start, and three times as long over such a reply.
 """
 
 from __future__ import annotations

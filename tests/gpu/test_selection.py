@@ -10,15 +10,15 @@ from sbl_cli.errors import DeviceError
 
 FAULTS = [
     ({"driver": 0, "status": 35}, "no NVIDIA driver is loaded; install one"),
-    ({"driver": 12040, "status": 35}, r"supports CUDA 12.4, and CuPy needs 13.0; update the driver, or .*\[cuda12\]"),
+    ({"driver": 12040, "status": 35}, r"supports CUDA 12.4, and CuPy needs 13.0; update the driver, or .*cupy-cuda12x"),
     ({"driver": 11080, "status": 35}, "supports CUDA 11.8, and CuPy needs 13.0; update the driver$"),
     ({"runtime": 13020, "status": 36}, "supports CUDA 13.0, and CuPy needs 13.2; update the driver$"),
     ({"status": 100}, "the driver finds no GPU; check with nvidia-smi"),
     ({"status": 803}, "the driver does not start: cudaErrorSystemDriverMismatch"),
-    ({"capability": (7, 0)}, r"too old for CUDA 13; .*\[cuda12\]"),
+    ({"capability": (7, 0)}, r"too old for CUDA 13; .*cupy-cuda12x"),
     ({"memory": 0}, "GPU 0 has no free memory"),
     *(
-        ({"missing": name}, rf"library {name} is missing.*\[cuda13\]")
+        ({"missing": name}, rf"library {name} is missing.*cupy-cuda13x")
         for name in ("NVRTC", "cuFFT", "cuBLAS", "cuSOLVER")
     ),
 ]

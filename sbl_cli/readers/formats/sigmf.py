@@ -1,4 +1,7 @@
-"""SigMF: JSON metadata beside raw samples, as a pair of files or in an archive."""
+"""SigMF: JSON metadata beside raw samples, as a pair of files or in an archive.
+
+The `sigmf` package is not used: it rounds samples to single precision, and mixes up an archive of several recordings.
+"""
 
 from __future__ import annotations
 
