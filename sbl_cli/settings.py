@@ -66,6 +66,7 @@ class Settings:
     false_alarm: float = option(0.01, "P", "Chance of any false line in a signal.")
     joint: bool = option(False, None, "Rows are snapshots that share their frequencies.")
     damped: bool = option(False, None, "Lines decay; adds their decay rate and Q.")
+    keep_outliers: bool = option(False, None, "Give every sample its full weight.")
     noise_variance: float | None = option(None, "S", "The noise is known, white and fixed.")
     tol: float = option(1e-2, "T", "Stop rule; 0 runs every iteration.")
     max_iter: int = option(200, "N", "Iteration limit.")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sbl_cli.analysis.estimates import Estimates
+from sbl_cli.analysis.estimates import SHAPE_TYPE, Estimates, strong_among
 from sbl_cli.analysis.scaling import FEWEST_PRESENT, Scaled, scaled
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
@@ -19,6 +19,9 @@ from sbl_cli.devices.gpu import upload
 from sbl_cli.devices.tuning import weighed
 from sbl_cli.errors import UsageError
 from sbl_cli.lines import Lines, find_lines
+from sbl_cli.lines.report import Remainder
+from sbl_cli.lines.shapes import FREQUENCY, WAVEFORMS
+from sbl_cli.lines.weights import SET_ASIDE
 from sbl_cli.settings import Settings
 from sbl_cli.spectrum import Spectrum, solve
 from sbl_cli.spectrum.batch import Batch
@@ -82,21 +85,28 @@ def _analyse(
 ) -> Estimates:
     """The samples go to `xp`'s device once, and only results come back."""
     data = scaled(upload(xp, signals.samples), timebase, FEWEST_PRESENT if signals.dictionary is None else 2)
-    batch = data.batch
-    atoms = None if signals.dictionary is None else upload(namespace(batch.samples), signals.dictionary)
+    batch, xp = data.batch, namespace(data.batch.samples)
+    atoms = None if signals.dictionary is None else upload(xp, signals.dictionary)
     known_noise = data.variance(settings.noise_variance)
-    with weighed(compiled_worth(batch, dictionary=atoms is not None)):
-        spectrum = solve(
-            _for_spectrum(batch),
+
+    def spectrum_of(part: Batch, rows: Array | slice = slice(None)) -> Spectrum:
+        variances = {
+            "init_gamma": settings.init_gamma,
+            "init_noise": settings.init_noise,
+            "known_noise": settings.noise_variance,
+        }
+        return solve(
+            _for_spectrum(part),
             tol=settings.tol,
             max_iter=settings.max_iter,
             plain=settings.plain,
-            init_gamma=data.variance(settings.init_gamma),
-            init_noise=data.variance(settings.init_noise),
-            known_noise=known_noise,
             dictionary=atoms,
             on_iteration=on_iteration,
+            **{name: None if value is None else data.variance(value)[rows] for name, value in variances.items()},  # type: ignore[index]
         )
+
+    with weighed(compiled_worth(batch, dictionary=atoms is not None)):
+        spectrum = spectrum_of(batch)
         rows = _Rows(data, len(signals.samples))
         if atoms is None:
             frequency, order = timebase.ascending()
@@ -105,11 +115,18 @@ def _analyse(
                 spectrum,
                 false_alarm=settings.false_alarm,
                 damped=settings.damped,
+                robust=not settings.keep_outliers,
                 span=timebase.span,
                 reference=timebase.reference,
                 known_noise=known_noise,
                 quantum=data.quantum,
             )
+            if keep_spectrum and len(again := xp.flatnonzero((lines.remainder.factors < SET_ASIDE).any(axis=1))):
+                for name, values in vars(
+                    spectrum_of(_calmed(batch.take(again), lines.remainder.take(again)), again)
+                ).items():
+                    if values is not None:
+                        getattr(spectrum, name)[again] = values
             found = _sinusoids(lines, rows, timebase, settings.damped, keep_spectrum)
         else:
             frequency, order = np.arange(atoms.shape[1], dtype=float), slice(None)
@@ -128,6 +145,14 @@ def _analyse(
         failures=data.failures,
         **found,
     )
+
+
+def _calmed(batch: Batch, left: Remainder) -> Batch:
+    """With each sample's residual scaled to the noise that its weight stands for, which EM can take as it is."""
+    excess = left.residual * (1 - left.factors[:, None] ** 0.5)
+    if batch.present is not None:
+        excess = excess * batch.present.reshape(len(excess), -1, excess.shape[2])
+    return replace(batch, samples=batch.samples - excess)
 
 
 def _for_spectrum(batch: Batch) -> Batch:
@@ -157,7 +182,7 @@ class _Rows:
         self.silent = np.ones(count, bool)
         self.silent[self.rows] = self.silent[self.failed] = False
 
-    def spread(self, values: Array, power: int = 0) -> np.ndarray:
+    def spread(self, values: Array, power: int = 0, empty: float = 0) -> np.ndarray:
         """(rows, ...) values that go as that power of the amplitude: zero for silence and NaN for failures."""
         with np.errstate(over="ignore"):
             for _ in range(power):
@@ -165,7 +190,7 @@ class _Rows:
         values = to_host(values)
         if len(self.rows) == self.count:
             return values
-        whole = np.zeros((self.count, *values.shape[1:]), values.dtype)
+        whole = np.full((self.count, *values.shape[1:]), empty, values.dtype)
         whole[self.rows] = values
         if power:
             whole[self.failed] = np.nan
@@ -173,35 +198,49 @@ class _Rows:
 
 
 def _sinusoids(lines: Lines, rows: _Rows, timebase: Timebase, damped: bool, keep_floor: bool) -> dict[str, Array]:
-    table = replace(lines.table, **{name: to_host(values) for name, values in vars(lines.table).items()})
-    width = timebase.bin_width
-    frequency = timebase.centre + table.pole.real * width
+    table = lines.table.on_host()
+    width, left = timebase.bin_width, lines.remainder
+    frequency = timebase.centre + table.lines[:, FREQUENCY] * width
     if timebase.band is not None:
         inside = (frequency >= timebase.band[0]) & (frequency <= timebase.band[1])
         table, frequency = table.take(inside), frequency[inside]
     scale = rows.scale[table.row]
+    units = np.array([width, 2 * pi * width, width**2])
+    (_, decay, drift), (frequency_std, decay_std, drift_std) = (table.lines * units).T, (table.deviations * units).T
+    shape = np.full(len(scale), "broad", SHAPE_TYPE)
+    for waveform in WAVEFORMS:
+        shape[waveform.describes(table.lines) & np.isnan(table.width)] = waveform.name
     columns = {
         "index": rows.rows[table.row],
         "frequency": frequency,
-        "frequency_std": table.frequency_std * width,
+        "frequency_std": frequency_std,
         "amplitude": table.amplitude * scale,
         "amplitude_std": table.amplitude_std * scale,
         "phase": np.angle(table.amplitudes[:, 0]),
         "phase_std": np.minimum(table.phase_std, pi),
         "snr_db": 10 * np.log10(np.maximum(table.snr, 1e-30)),
+        "unresolved": table.unresolved,
+        "impure": (shape != "steady") & (not damped),
+        "shape": shape,
+        "decay": decay,
+        "decay_std": decay_std,
+        "q": np.divide(pi * abs(frequency), decay, out=np.full(len(decay), np.nan), where=decay > 0),
+        "drift": drift,
+        "drift_std": drift_std,
+        "width": table.width * width,
     }
-    if damped:
-        decay = 2 * pi * table.pole.imag * width
-        q = np.divide(pi * abs(frequency), decay, out=np.full(len(decay), np.nan), where=decay > 0)
-        columns |= {"decay": decay, "decay_std": 2 * pi * table.decay_std * width, "q": q}
     return {
-        "lines": columns | {"unresolved": table.unresolved, "impure": table.impure},
+        "lines": columns,
         "snapshot_amplitudes": table.amplitudes * scale[:, None],
-        "noise_variance": rows.spread(lines.noise, 2),
+        "noise_variance": rows.spread(left.variance, 2),
         "floor_frequency": timebase.centre + to_host(lines.floor_bins) * width if keep_floor else None,
-        "floor": rows.spread(lines.floor, 2) if keep_floor else None,
-        "structured": rows.spread(lines.structured),
-        "decaying": rows.spread(lines.decaying),
+        "floor": rows.spread(left.floor, 2) if keep_floor else None,
+        "structured": rows.spread(left.structured),
+        "decaying": strong_among(columns, (decay > 0) & (not damped), rows.count),
+        "outliers": rows.spread((left.factors < SET_ASIDE).sum(axis=1)),
+        "weights": timebase.unsorted(rows.spread(left.factors.astype(np.float32), empty=1)) if keep_floor else None,
+        "noise_band": timebase.centre + rows.spread(left.band, empty=np.nan) * width,
+        "noise_share": rows.spread(left.share, empty=np.nan),
     }
 
 

@@ -8,6 +8,20 @@ import numpy as np
 
 from sbl_cli.analysis.rows import array
 
+SHAPE_TYPE = "U8"
+
+_STRONG = 0.03
+"""The share of the lines' power from which one says something of the signal as a whole."""
+
+
+def strong_among(lines: dict[str, np.ndarray], marked: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` signals, whether a marked line is strong. An offset does not count."""
+    index, amplitude = lines["index"], lines["amplitude"] * (lines["frequency_std"] > 0)
+    largest = np.full(count, np.finfo(float).tiny)
+    np.maximum.at(largest, index, amplitude)
+    power = (amplitude / largest[index]) ** 2
+    return np.bincount(index[marked & (power > _STRONG * np.bincount(index, power, count)[index])], minlength=count) > 0
+
 
 @dataclass(frozen=True, kw_only=True)
 class Estimates:
@@ -22,8 +36,11 @@ class Estimates:
     structured: (B,) whether the residual is more than smooth noise.
     decaying: (B,) whether a strong line decays, so that the damped model would suit the signal better.
     lines: columns of equal length, sorted by `index` (the signal's row) and then by frequency: `frequency` (or
-        `atom`), `amplitude` and `phase`, each with `_std`; `snr_db`; the flags `unresolved` and `impure`; and for
-        decaying lines `decay`, `decay_std` and `q`.
+        `atom`), `amplitude` and `phase`, each with `_std`; `snr_db`; the flags `unresolved` and `impure`; and
+        but for atoms, the `shape`, with `decay`, `decay_std`, `q`, `drift`, `drift_std` and `width`, or NaN.
+    noise_band, noise_share: (B, 2) and (B,) the strongest band that stands out and has no row, and its part of the
+        signal's power; or NaN.
+    outliers: (B,) samples whose weight fell under a half. weights: (B, N) each sample's, with the spectrum.
     snapshot_amplitudes: (lines, snapshots) complex, for joint estimates.
     failures: why a row has no result. Such a row has no lines, and NaN in the other arrays.
     """
@@ -42,4 +59,8 @@ class Estimates:
     floor_frequency: np.ndarray | None = array("floor_frequency", large=True, default=None)
     floor: np.ndarray | None = array("signal", "floor_frequency", large=True, default=None)
     snapshot_amplitudes: np.ndarray | None = array("line", "snapshot", default=None)
+    noise_band: np.ndarray | None = array("signal", "edge", default=None)
+    noise_share: np.ndarray | None = array("signal", default=None)
+    outliers: np.ndarray | None = array("signal", default=None)
+    weights: np.ndarray | None = array("signal", "sample", large=True, default=None)
     failures: dict[int, str] = field(default_factory=dict)

@@ -99,6 +99,10 @@ class Timebase:
     def bin_width(self) -> float:
         return self.rate / self.length
 
+    def unsorted(self, values: np.ndarray) -> np.ndarray:
+        """(..., N) values in time's order, in that of the user's samples."""
+        return values if self.order is None else values[..., np.argsort(self.order)]
+
     def ascending(self) -> tuple[np.ndarray, np.ndarray | slice]:
         """The user's grid of frequencies, and where its points are in the solver's."""
         size = self.grid.size

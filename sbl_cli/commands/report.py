@@ -9,6 +9,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
+from sbl_cli.analysis.estimates import strong_among
 from sbl_cli.commands.progress import Progress
 from sbl_cli.commands.terminal import complain, say
 from sbl_cli.errors import SblError
@@ -26,8 +29,18 @@ _MOST_FAILURES = 10
 _ADVICE = {
     "unconverged": "the spectrum had not converged at the iteration limit; raise --max-iter",
     "structured": "the residual is more than smooth noise, so these lines do not explain all of the signal",
-    "decaying": "a strong line decays; --damped would fit its decay rate",
+    "decaying": "a strong line decays; --damped would give each mode's amplitude at the start",
+    "moving": "a strong line moves or swells; --frame would follow it in time",
 }
+
+
+def _left_as_noise(result: Result, row: int) -> str:
+    assert result.noise_band is not None and result.noise_share is not None
+    (low, high), header = result.noise_band[row], result.header
+    band = f"from {low:.{9 if header.centre_frequency else 4}g} to {high:.{9 if header.centre_frequency else 4}g}"
+    share = f"{100 * result.noise_share[row]:.2g}".replace("1e+02", "100")
+    where = f"{band} {header.frequency_unit}" + (" in the first" if result.count > 1 else "")
+    return f"a hump too wide for a line is left as noise: {share}% of the power, {where}"
 
 
 class Report:
@@ -46,6 +59,7 @@ class Report:
         self._flagged: Counter[str] = Counter()
         self._verbs: Counter[str | None] = Counter()
         self._signals = self._total = 0
+        self._outliers, self._band = 0, ""
         self.status = 0
         self.written: list[Path] = []
 
@@ -79,6 +93,14 @@ class Report:
         self._flagged["structured"] += int(result.structured.sum())
         if not settings.damped:
             self._flagged["decaying"] += int(result.decaying.sum())
+        if "shape" in (lines := result.lines) and not (result.header.part.frame or result.header.searched_band):
+            moving = np.isin(lines["shape"], ("drifting", "broad"))
+            self._flagged["moving"] += int(strong_among(lines, moving, result.count).sum())
+        if result.outliers is not None and result.noise_band is not None and result.noise_share is not None:
+            self._outliers += int(result.outliers.sum())
+            for row in np.flatnonzero(result.noise_share > 0)[: not self._band]:
+                self._band = _left_as_noise(result, row)
+            self._flagged["band"] += int((result.noise_share > 0).sum())
         self._total = total
         self._signals += result.count * fresh
         self._progress.advance(result.count, total, fresh=fresh)
@@ -86,10 +108,13 @@ class Report:
     def finished(self, source: str, path: Path, verb: str | None) -> None:
         if (failed := self._flagged["failed"]) > _MOST_FAILURES:
             self._complain(f"{source}: {failed:,} signals failed in all; /failures in {path} lists them")
-        for flag, advice in _ADVICE.items():
+        for flag, advice in (_ADVICE | {"band": self._band}).items():
             if (count := self._flagged[flag]) > 0:
                 share = f"in {count:,} of {self._total:,} signals, " if self._total > 1 else ""
                 self.note(f"{source}: {share}{advice}")
+        if self._outliers:
+            aside = counted(self._outliers, "sample")
+            self.note(f"{source}: {aside} lost weight, as outliers or in loud stretches; --keep-outliers keeps them")
         self.written.append(path)
         self._verbs[verb] += 1
         if self._inputs == 1 or self._verbose:
@@ -122,6 +147,7 @@ class Report:
 
     def _next_input(self) -> None:
         self._flagged.clear()
+        self._outliers, self._band = 0, ""
         self._progress.next_input()
 
     def _formatted(self, result: Result, first: int, total: int) -> str:

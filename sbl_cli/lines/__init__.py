@@ -1,6 +1,5 @@
-"""The lines: the SBL spectrum proposes them, and a likelihood fit off the grid decides."""
+"""The lines: the SBL spectrum proposes components, and their evidence decides."""
 
-from sbl_cli.lines.search import Lines
-from sbl_cli.lines.stage import find_lines
+from sbl_cli.lines.search import Lines, find_lines
 
 __all__ = ["Lines", "find_lines"]

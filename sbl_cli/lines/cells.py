@@ -15,6 +15,7 @@ CELL = 4
 """Bins in a cell, away from zero frequency."""
 
 _EDGES_NEAR_ZERO = (0, 1, 2, 3, 4, 6)
+"""So that no cell is much wider than half of its frequency."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Cells:
     of_bin: np.ndarray
     centres: np.ndarray
     sides: tuple[slice, ...]
+
+    @property
+    def bins(self) -> np.ndarray:
+        return self.first + np.arange(len(self.of_bin), dtype=float)
 
     def bin_at(self, bins: Array) -> Array:
         xp = namespace(bins)
@@ -64,10 +69,14 @@ def _cells(first: float, count: int) -> Cells:
 def totals(index: Array, values: Array, size: int) -> Array:
     """(B, size) sums of the (B, K) values that share an index, which is (B, K) or (K,)."""
     xp = namespace(values)
+    return scattered(xp.arange(len(values))[:, None], index, values, (len(values), size))
+
+
+def scattered(row: Array, index: Array, values: Array, shape: tuple[int, int]) -> Array:
+    """Sums of the values that share a row and an index, which broadcast to their shape."""
     if not values.size:
-        return xp.zeros((len(values), size))
-    flat = (index + size * xp.arange(len(values))[:, None]).ravel()
-    return scatter_sums(values.ravel(), flat, size * len(values)).reshape(-1, size)
+        return namespace(values).zeros(shape)
+    return scatter_sums(values.ravel(), (index + shape[1] * row).ravel(), shape[0] * shape[1]).reshape(shape)
 
 
 def means(index: Array, values: Array, size: int) -> Array:

@@ -1,128 +1,188 @@
-"""A coloured noise floor, and how much better than white noise it explains a periodogram."""
+"""The noise floor: white, unless a smooth coloured one explains the data better.
+
+To a fit in white noise, a hump looks like a crowd of lines; to a smoother, a comb of lines looks like a hump. So the
+floor is found twice, from above with the lines in it and from below without them, and in each stretch of the axis the
+one with the higher evidence decides which lines count as noise.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import log, pi
+from math import log
 
 from sbl_cli.devices import Array, namespace
-from sbl_cli.lines.cells import CELL, Cells, totals
+from sbl_cli.lines import score
+from sbl_cli.lines.cells import Cells, cells_of, scattered, totals
+from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.smoothing import smooth
+from sbl_cli.lines.smoothing import NARROWEST, smooth
 
-_COLOUR_COST, _PARAMETER_COST = 1.35, 0.2
-"""Log likelihood that a floor must gain, at all and for each parameter, per ln of the number of bins."""
+_COLOUR_PRICE, _PARAMETER_PRICE = 1.35, 0.2
+"""Nats, per ln of the number of bins, that a floor pays at all and for each parameter.
 
+Simulated white noise of 64 to 4,096 samples then gets a floor in under one record of 200.
+"""
+
+_FEWEST_BINS = 12
 _FEWEST_DOF = 5.0
+
+_RUNGS = (1 / 4, 1 / 20, 0.0)
+"""Lower floors count as lines all that reach these parts of the threshold over the highest."""
+
 _CLIP = 4.0
+"""Standard deviations above the floor at which a cell is cut off, so that a line not yet fitted hardly raises it."""
 
 
 @dataclass(frozen=True)
-class Floor:
-    """level, dof: (B, C) for each cell. evidence: (B,) penalised log likelihood gained over white noise."""
+class Floor(Columns):
+    """coloured: (B,) where it applies. level, dof: (B, C) for each cell, and the degrees of freedom that measure it.
 
+    combed: (B, C) where it lies under lines that a smoother would take for noise, and that leave half of the
+    data free, as a comb does and a crowd fitted to noise does not.
+    """
+
+    coloured: Array
     level: Array
     dof: Array
-    evidence: Array
+    combed: Array
+
+    def after(self, earlier: Floor | None) -> Floor:
+        """Under a comb, no higher than before: each tooth that it swallowed would raise it over the next."""
+        if earlier is None:
+            return self
+        xp, kept = namespace(self.level), earlier.combed & earlier.coloured[:, None]
+        level = xp.where(kept, xp.minimum(self.level, earlier.level), self.level)
+        return Floor(self.coloured, level, self.dof, self.combed | kept)
 
 
-def may_be_coloured(problem: Problem, layout: Cells, means: Array, bins: Array) -> Array:
-    """(B,) a quick test that clears most white noise: its cells' (B, C) `means` are even, and no lines hide a hump."""
-    xp = problem.xp
-    lines_in = totals(layout.cell_at(bins), xp.ones(bins.shape), len(layout.centres))
-    width = xp.asarray(layout.widths)
-    sums, dof = means * width, xp.maximum(width - 1.5 * lines_in, 0.5)
-    sums = sums * (dof.sum(axis=1) / sums.sum(axis=1))[:, None]
-    suspect = ((abs(bins) < CELL) & ~problem.pinned(bins)).any(axis=1)
-    for level in range(1, len(layout.centres).bit_length()):
+@dataclass(frozen=True)
+class Powers:
+    """What a floor is measured from.
+
+    sums, bins: (B, C) the residual's periodogram summed over each cell, and how many bins that stands for.
+    row: (K,) of each fitted line. cells: (K, Q) those of its footprint. heights: (K,) its power, summed over bins.
+    """
+
+    sums: Array
+    bins: Array
+    row: Array
+    cells: Array
+    heights: Array
+
+    def spread(self, values: Array) -> Array:
+        """(B, C) sums of a value for each line, shared over its footprint."""
+        shares = values[:, None] + 0 * self.cells
+        return scattered(self.row[:, None], self.cells, shares / shares.shape[1], self.sums.shape)
+
+    def at_lines(self, levels: Array) -> Array:
+        return levels[self.row[:, None], self.cells].mean(axis=1)
+
+    def take(self, wanted: Array) -> Powers:
+        """Of the signals that are marked."""
+        kept = wanted[self.row]
+        row = (wanted.cumsum() - 1)[self.row[kept]]
+        return Powers(self.sums[wanted], self.bins[wanted], row, self.cells[kept], self.heights[kept])
+
+
+def measure(problem: Problem, powers: Powers) -> Floor | None:
+    """None if all signals are white."""
+    xp, layout = problem.xp, cells_of(problem)
+    if len(layout.of_bin) < _FEWEST_BINS or problem.known_noise is not None:
+        return None
+    suspect = _uneven(problem, powers)
+    rows = xp.flatnonzero(suspect)
+    if not len(rows):
+        return None
+    found = _fitted(problem.take(rows), layout, powers.take(suspect))
+    if not bool(found.coloured.any()):
+        return None
+    floor = Floor(xp.zeros(len(problem), bool), *(xp.ones(powers.sums.shape, kind) for kind in (float, float, bool)))
+    floor.put(rows, found)
+    return floor
+
+
+def _uneven(problem: Problem, powers: Powers) -> Array:
+    """(B,) a quick test that clears most white noise: in runs of 2, 4, 8, ... cells, the mean power is the same."""
+    xp, bins = problem.xp, powers.bins
+    level = powers.sums.sum(axis=1, keepdims=True) / bins.sum(axis=1, keepdims=True) + 1e-300
+    clipped = xp.minimum(powers.heights / level[powers.row, 0], (1 + _CLIP) * powers.cells.shape[1])
+    sums, suspect = powers.sums / level + powers.spread(clipped), xp.zeros(len(problem), bool)
+    sums *= bins.sum(axis=1, keepdims=True) / (sums.sum(axis=1, keepdims=True) + 1e-300)
+    while sums.shape[1] > 2:
         even = sums.shape[1] // 2 * 2
-        sums, dof, lines_in = (part[:, :even:2] + part[:, 1:even:2] for part in (sums, dof, lines_in))
-        ratio = sums / dof
-        deviance = problem.snapshots * dof * (ratio - 1 - xp.log(ratio))
-        suspect |= deviance.max(axis=1) > 2 + sums.shape[1].bit_length() * 0.7
-        if level == 2:
-            suspect |= lines_in.max(axis=1) >= 4
+        sums, bins = (part[:, :even:2] + part[:, 1:even:2] for part in (sums, bins))
+        ratio = (sums + 1e-9) / (bins + 1e-9)
+        deviance = problem.snapshots * bins * (ratio - 1 - xp.log(ratio))
+        suspect |= deviance.max(axis=1) > 2.7 + log(sums.shape[1])  # which white noise passes about once in 50
     return suspect
 
 
-def fit_floor(problem: Problem, layout: Cells, power: Array, bins: Array, heights: Array, share: float) -> Floor:
-    """The floor under the residual's (B, J) `power` in whole bins, beside (B, K) lines of those `heights`.
+def _fitted(problem: Problem, layout: Cells, powers: Powers) -> Floor:
+    xp, snapshots, heights = problem.xp, problem.snapshots, powers.heights
+    clear = score.threshold(snapshots, problem.span, problem.false_alarm) / snapshots
+    independent = _independence(problem)
+    counted = xp.asarray(abs(layout.centres) > 0.5)  # an offset says nothing of the noise beside it
+    cut = 1 + _CLIP / xp.sqrt(snapshots * xp.maximum(powers.bins, 1))
 
-    Lines that do not stand clear of a rough first floor are returned to the noise: white noise with a crowd of
-    lines is how a hump looks to a fit that knows no better. `share` is the part of the record that `power` covers.
-    """
-    xp, snapshots = problem.xp, problem.snapshots
-    size, count = power.shape[1], len(layout.centres)
-    width, cell, cell_of_bin = xp.asarray(layout.widths), layout.cell_at(bins), xp.asarray(layout.of_bin)
-    price = xp.log(6 * problem.span / problem.false_alarm)[:, None]
-    clear = 1 + (price - 1) / snapshots + xp.sqrt(2 * price / snapshots) * (1 - 1 / snapshots)
-    worth = share * _independence(problem)
-    # An offset says nothing of the noise beside it.
-    counts = xp.asarray(abs(layout.centres) > 0.5)
+    def smoothed(noise: Array, under: Array | None, adaptive: bool = False) -> tuple[Array, Array, Array]:
+        """With the lines marked as `noise` counted in, and with cells cut off near the level `under` them."""
+        bins = powers.bins - powers.spread(~noise * (problem.line_dof / snapshots))
+        mean = (powers.sums + powers.spread(heights * noise)) / xp.maximum(bins, 0.3 * powers.bins + 1e-9)
+        mean = (mean if under is None else xp.minimum(mean, cut * under)) + problem.least_noise[:, None] / 4
+        dof = xp.maximum(bins, 0.5) * snapshots + 0.5
+        logs = xp.log(mean) + 1 / (2 * dof) + 1 / (12 * dof**2)  # less the bias of a Gamma variable's logarithm
+        weights = xp.where((bins > 0.5) & counted, dof - 0.7, 0.01) * independent
+        fitted, variance, parameters = smooth(layout, logs, weights, adaptive=adaptive)
+        return xp.exp(fitted), variance, parameters
 
-    below = xp.floor(bins - layout.first) + layout.first
-    places = layout.bin_at(xp.concatenate([below, below + 1], axis=1))
-    parts = xp.concatenate([1 - (bins - below), bins - below], axis=1)
+    def cost(level: Array) -> Array:
+        """(B, C) minus the log evidence. Each line counts as noise or as a line, whichever is cheaper."""
+        ratio = heights / powers.at_lines(level)
+        as_line = score.price(problem, score.SPLIT_SPAN) + snapshots + (snapshots + 0.5) * xp.log1p(ratio)
+        noise = powers.bins * xp.log(level) + xp.minimum(powers.sums / level, powers.bins + 2 * clear)
+        return snapshots * noise + powers.spread(xp.minimum(snapshots * ratio, as_line + problem.line_dof))
 
-    def spread(values: Array) -> Array:
-        """(B, K) values of the lines, each shared between the two bins around it."""
-        return totals(places, xp.tile(values, 2) * parts, size)
+    above = smoothed(heights >= 0, None)[0]
+    for _ in range(2):
+        above = smoothed(heights < clear * powers.at_lines(above), above)[0]
+    rough, least = above, _stretches(cost(above))
+    for lower in _RUNGS:
+        rung = smoothed(heights < lower * clear * powers.at_lines(above), above)[0]
+        rung = xp.minimum(smoothed(heights < clear / 2 * powers.at_lines(rung), rung)[0], above)
+        costs = _stretches(cost(rung))
+        rough, least = xp.where(costs < least, rung, rough), xp.minimum(costs, least)
+    level, variance, parameters = smoothed(heights < clear * powers.at_lines(rough), rough, adaptive=True)
 
-    with_lines = power + spread(heights)
-    members = xp.asarray(layout.edges[:-1, None]) + xp.arange(CELL) * width[:, None] // CELL
-    logs = xp.log(xp.sort(with_lines[:, members], axis=-1)[..., 1]) + 0.45 / snapshots**0.7
-    rough = xp.exp(smooth(layout, logs, 0.5 * width * counts + 0 * worth, adaptive=False)[0])
-
-    weak = heights < clear * xp.take_along_axis(rough, cell, axis=1)
-    # Weak lines, and what a missing one leaves, count only as much as a high bin of noise.
-    clipped = xp.minimum(power + spread(heights * weak), (1 + _CLIP / snapshots**0.5) * rough[:, cell_of_bin])
-    sums = totals(cell_of_bin, clipped, count)
-    bins_left = width - totals(cell_of_bin, spread(~weak * (problem.line_dof / snapshots)), count)
-    usable = (bins_left >= 0.5 * width) & counts
-    bins_left = xp.maximum(bins_left, 0.5)
-    dof = bins_left * snapshots + 0.5
-    logs = xp.log(sums / bins_left) + 1 / (2 * dof) + 1 / (12 * dof**2)
-    fitted, variance, parameters = smooth(layout, logs, xp.where(usable, dof - 0.7, 0.01) * worth)
-    level = xp.exp(fitted)
-
-    def cost(at_bins: Array, at_lines: Array) -> Array:
-        noise = (xp.log(at_bins) + xp.minimum(power / at_bins, clear)).sum(axis=1)
-        return noise + xp.minimum(heights / at_lines, clear).sum(axis=1)
-
-    flat = power.mean(axis=1, keepdims=True)
-    for _ in range(3):
-        flat = xp.minimum(power, clear * flat).mean(axis=1, keepdims=True)
-    gain = cost(flat, flat) - cost(level[:, cell_of_bin], xp.take_along_axis(level, cell, axis=1))
+    left = xp.maximum((powers.bins - powers.spread(0 * heights + problem.line_dof / snapshots)).sum(axis=1), 1)[:, None]
+    white = powers.sums.sum(axis=1, keepdims=True) / left + problem.least_noise[:, None] / 4
+    for _ in range(2):
+        white = xp.minimum(powers.sums, (powers.bins + 2 * clear) * white).sum(axis=1, keepdims=True) / left + 1e-300
+    evidence = (cost(white + 0 * level) - cost(level)).sum(axis=1)
     # At uneven times there can be far more bins than samples.
-    gain *= snapshots * xp.minimum(worth[:, 0], share * problem.weight * problem.count / size)
-    return Floor(
-        level, xp.maximum(0.8 / variance, _FEWEST_DOF), gain - log(size) * (_COLOUR_COST + _PARAMETER_COST * parameters)
-    )
+    evidence *= xp.minimum(independent[:, 0], problem.per_sample * problem.mass / len(layout.of_bin))
+    coloured = evidence > log(len(layout.of_bin)) * (_COLOUR_PRICE + _PARAMETER_PRICE * parameters)
+    apart = 2 * _stretches(powers.spread(0 * heights + problem.line_dof / snapshots)) < _stretches(powers.bins)
+    return Floor(coloured, level, xp.maximum(0.8 / variance, _FEWEST_DOF), (2 * rough < above) & apart)
 
 
-def under_line(layout: Cells, floor: Array, rows: Array, poles: Array) -> Array:
-    """The mean of the (B, C) floor under each decaying line's Lorentzian, whose skirts may reach far louder noise.
-
-    A Lorentzian is a mixture of boxes, of which a share (2/π)·(atan t − t/(1 + t²)) is under t times its width.
-    """
-    xp, size = namespace(floor), len(layout.of_bin)
-    running = xp.zeros((len(floor), size + 1))
-    running[:, 1:] = xp.cumsum(floor[:, xp.asarray(layout.of_bin)], axis=1)
-    reach, centre = 2 ** xp.arange(size.bit_length() + 1) - 1, layout.bin_at(poles.real)[..., None]
-    low, high = xp.maximum(centre - reach, 0), xp.minimum(centre + reach + 1, size)
-    boxes = (running[rows[..., None], high] - running[rows[..., None], low]) / (high - low)
-    # The record's ends give even a steady line the skirts of one that is 1/2π bins wide.
-    rate = abs(poles.imag)[..., None] + 1e-9
-    t = 2**0.5 * (reach[:-1] + 0.5) * xp.tanh(2 * pi * rate) / rate
-    narrower = (2 / pi) * (xp.arctan(t) - t / (1 + t * t))
-    return boxes[..., -1] + (narrower * (boxes[..., :-1] - boxes[..., 1:])).sum(axis=-1)
+def _stretches(costs: Array) -> Array:
+    """(B, C) sums over twice the narrowest window around each cell."""
+    xp, count = namespace(costs), costs.shape[1]
+    running = xp.concatenate([xp.zeros((len(costs), 1)), xp.cumsum(costs, axis=1)], axis=1)
+    low, high = (xp.clip(xp.arange(count) + shift, 0, count) for shift in (-2 * NARROWEST, 2 * NARROWEST + 1))
+    return running[:, high] - running[:, low]
 
 
 def _independence(problem: Problem) -> Array:
     """(B, 1) independent values in each bin of the periodogram: under 1 where the samples come in clumps."""
-    xp = problem.xp
-    if problem.regular:
-        return xp.ones((len(problem), 1))
-    pieces = max(min(32, problem.length // 8), 1)
-    held = totals(problem.piece(pieces), problem.held.mean(axis=1), pieces)
-    return (held.sum(axis=1) ** 2 / (pieces * (held**2).sum(axis=1)))[:, None] * xp.ones((len(problem), 1))
+    ones = problem.xp.ones((len(problem), 1))
+    if problem.weights is None and problem.times is None:
+        return ones
+    held = along_record(problem, problem.all_weights, max(min(32, problem.length // 8), 1))
+    return ones * (held.sum(axis=1) ** 2 / (held.shape[1] * (held**2).sum(axis=1)))[:, None]
+
+
+def along_record(problem: Problem, values: Array, stretches: int) -> Array:
+    """(B, stretches) sums of (B, L, N) values over equal stretches of time, averaged over snapshots."""
+    stretch = problem.xp.clip(((problem.u - problem.first) * stretches + 1e-9).astype(int), 0, stretches - 1)
+    return totals(stretch, values.mean(axis=1), stretches)

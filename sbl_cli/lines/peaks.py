@@ -8,49 +8,46 @@ from math import pi, sqrt
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.cells import totals
 from sbl_cli.lines.fit import Fit
+from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.noise import Noise
+from sbl_cli.lines.periodogram import Periodogram, periodogram
 from sbl_cli.lines.problem import CLOSEST, Problem
 from sbl_cli.lines.rounding import least_loss
-from sbl_cli.lines.significance import margin, searched
-from sbl_cli.lines.sums import Periodogram, periodogram
+from sbl_cli.lines.score import margin, searched
+from sbl_cli.lines.shapes import FREQUENCY, decay_ladder, half_width, widened
 
 _REACH = 1.75
-_SIDELOBE = 0.1
-_MOST_RIPPLES = 12
+"""Bins within which a fitted line absorbs a good part of a missing one: out to the end of its first sidelobe."""
 
-BENEFIT = 2.5
-"""Of the doubt, for a split on a coloured floor, which a missing line raises. The next round judges it afresh."""
+_SIDELOBE = 0.1
+"""Twice the power of a line's first sidelobe, over the line's."""
+
+_OFF_GRID, _ABSORBED = 1.15, 1.1
+"""A peak may understate a line's gain by the first factor, and by the second more for each line within reach."""
 
 
 @dataclass(frozen=True)
-class Peaks:
+class Peaks(Columns):
     """A flat list, ascending in row.
 
-    margin: the significance that the peak is sure of. hope: what it may reach once its neighbours adjust.
-    beside: whether a fitted line is within reach.
+    lines: (T, P). margin: the significance that the peak is sure of. beside: whether a fitted line is within reach.
     """
 
     row: Array
-    pole: Array
+    lines: Array
     margin: Array
-    hope: Array
     beside: Array
-
-    def take(self, which: Array) -> Peaks:
-        return Peaks(**{name: values[which] for name, values in vars(self).items()})
 
 
 def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noise: Noise) -> Peaks:
     """Peaks that may be significant, less those that could be sidelobes or aliases of the highest."""
-    xp = problem.xp
-    bins = spectrum.bins
-    power, decay = _over_decays(problem, residual, spectrum.power) if problem.damped else (spectrum.power, None)
-    crowding = _crowding(problem, fit.poles, spectrum)
-    # Fitted lines absorb part of a missing neighbour, and hide that much of it from the residual.
-    hidden = power * (1.15 + 1.1 * crowding)
+    xp, bins = problem.xp, spectrum.bins
+    power, decay = _over_decays(problem, residual, spectrum.power)
+    crowding = _crowding(problem, fit.lines, spectrum)
+    hoped = power * (_OFF_GRID + _ABSORBED * crowding)
     level, dof = noise.at(xp.arange(len(problem))[:, None], bins)
-    cut = 1 + 3 / sqrt(problem.snapshots)
-    row, place = xp.nonzero(hidden > level * (cut / (1 + cut / dof)))
+    cut = 1 + 3 / sqrt(problem.snapshots)  # three standard deviations, which is under any threshold
+    row, place = xp.nonzero(hoped > level * (cut / (1 + cut / dof)))
     last = len(bins) - 1
     if problem.cyclic:
         below, above = (place - 1) % len(bins), (place + 1) % len(bins)
@@ -61,92 +58,100 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     row, place, height, left, right = (part[top] for part in (row, place, height, left, right))
 
     left, middle, right = xp.sqrt(left), xp.sqrt(height), xp.sqrt(right)
-    shift = (right - left) / (2 * xp.maximum(2 * middle - left - right, 1e-300))
-    pole = bins[place] + shift * spectrum.step
+    centre = bins[place] + (right - left) / (2 * xp.maximum(2 * middle - left - right, 1e-300)) * spectrum.step
     if problem.real:
-        pole = xp.where(pole < CLOSEST, 0, pole)
+        centre = xp.where(centre < CLOSEST, 0, centre)
         if problem.times is None:
-            pole = xp.where(place == last, problem.length / 2, pole)
-    if decay is not None:
-        pole = pole + 1j * decay[row, place]
-    share = xp.where(problem.pinned(pole), 0.5, 1.0) * problem.snapshots
-    beside = crowding[row, place] > 0
-    span = searched(problem.span[row], fit.poles.shape[1], beside | problem.pinned(pole))
-    sure, hope = (
-        significance_of_adding(problem, noise, row, pole, p * share, span) for p in (height, hidden[row, place])
-    )
-    hope += BENEFIT * (beside & noise.coloured[row])
-    hope = xp.where(height * share > least_loss(problem, fit)[row], hope, -1)
-    highest = xp.zeros(len(problem))
+            centre = xp.where(place == last, problem.length / 2, centre)
+    lines = widened(problem.shape.lines(centre, 0.0 if decay is None else decay[row, place]), fit.lines.shape[-1])
+    pinned, beside = problem.pinned(lines), crowding[row, place] > 0
+    share = xp.where(pinned, 0.5, 1.0) * problem.snapshots
+    span = searched(problem, fit.size, beside | pinned)
+    sure, hope = (margin_of_adding(problem, noise, row, lines, p * share, span) for p in (height, hoped[row, place]))
+    hopeful = (hope > 0) & (height * share > least_loss(problem, fit.rss)[row])
     # CuPy takes this maximum in single precision, so the values must be ones that it leaves unchanged.
-    contrast = (height / noise.at(row, pole)[0]).astype(xp.float32).astype(float)
-    xp.maximum.at(highest, row, xp.where(hope > 0, contrast, 0))
-    prominent = xp.flatnonzero((hope > 0) & (contrast >= highest[row] * (_SIDELOBE if problem.regular else 1)))
-    found = Peaks(row, pole, sure, hope, beside).take(prominent)
-    if not problem.damped:
+    contrast = xp.minimum(hopeful * height / noise.under(row, lines)[0], 1e38).astype(xp.float32).astype(float)
+    highest = xp.zeros(len(problem))
+    xp.maximum.at(highest, row, contrast)
+    prominent = xp.flatnonzero(hopeful & (contrast >= highest[row] * _highest_sidelobe(problem)[row]))
+    found = Peaks(row, lines, sure, beside).take(prominent)
+    if decay is None:
         return found
-    found = _summits(found, contrast[prominent])
+    found = _without_ripples(found, contrast[prominent])
     return _free_and_pinned(found) if problem.real else found
+
+
+def _highest_sidelobe(problem: Problem) -> Array:
+    """(B,) the most that a line's sidelobes or aliases reach of its power. Weights add at most what they take away."""
+    if problem.times is not None:
+        return problem.xp.ones(len(problem))
+    uneven = (
+        0 * problem.mass if problem.weights is None else abs(problem.weights - 1).sum(axis=2).max(axis=1) / problem.mass
+    )
+    return problem.xp.minimum((sqrt(_SIDELOBE) + 1.5 * uneven) ** 2, 1)
 
 
 def _free_and_pinned(found: Peaks) -> Peaks:
     """A peak that covers zero frequency may be a mode of low Q or a decay that does not swing, so both are tried."""
-    xp = namespace(found.pole)
-    low = found.pole.real < 1.5 + 1.5 * found.pole.imag
+    xp = namespace(found.lines)
+    low = found.lines[:, FREQUENCY] < 1.5 + 1.5 * half_width(found.lines)
     which = xp.sort(xp.concatenate([xp.arange(len(low)), xp.flatnonzero(low)]))
     both, low = found.take(which), low[which]
     second = low & (which == xp.concatenate([which[:1] - 1, which[:-1]]))
-    bins = xp.where(second, 0, xp.maximum(both.pole.real, 0.3 * both.pole.imag * low))
-    return replace(both, pole=bins + 1j * both.pole.imag, beside=both.beside | low)
+    free = xp.maximum(both.lines[:, FREQUENCY], 0.3 * half_width(both.lines) * low)
+    both.lines[:, FREQUENCY] = xp.where(second, 0, free)
+    return replace(both, beside=both.beside | low)
 
 
-def _summits(found: Peaks, contrast: Array) -> Peaks:
-    """Less the ripples on a decaying line's flanks: peaks within a few widths of a higher one."""
-    xp = namespace(contrast)
+def _without_ripples(found: Peaks, contrast: Array) -> Peaks:
+    """Less the peaks on the flanks of a higher one, out to where its Lorentzian is under `_SIDELOBE`."""
+    xp, bins, width = namespace(contrast), found.lines[:, FREQUENCY], half_width(found.lines)
     keep = xp.ones(len(contrast), bool)
-    for apart in range(1, min(len(contrast), _MOST_RIPPLES)):
-        low, high = found.pole[:-apart], found.pole[apart:]
-        near = (found.row[:-apart] == found.row[apart:]) & (high.real - low.real < 3 + 4 * (low.imag + high.imag))
+    for apart in range(1, len(contrast)):
+        near = found.row[:-apart] == found.row[apart:]
+        near &= bins[apart:] - bins[:-apart] < 3 + 4 * (width[:-apart] + width[apart:])
+        if not bool(near.any()):
+            break
         rising = contrast[apart:] > contrast[:-apart]
         keep[:-apart] &= ~(near & rising)
         keep[apart:] &= ~(near & ~rising)
     return found.take(xp.flatnonzero(keep))
 
 
-def significance_of_adding(problem: Problem, noise: Noise, row: Array, pole: Array, gain: Array, span: Array) -> Array:
-    """The margin of a line that would take `gain` out of the residual from which `noise` was measured."""
+def margin_of_adding(problem: Problem, noise: Noise, row: Array, lines: Array, gain: Array, span: Array) -> Array:
+    """The margin of a line that would take `gain` out of the residual, and so out of a white level."""
     xp = problem.xp
-    level, dof = noise.at(row, pole)
+    level, dof = noise.under(row, lines)
     if problem.known_noise is None:
-        left = xp.maximum(dof - problem.line_dof, 0.5)
-        lowered = xp.maximum(level * dof - gain, 1e-6 * level) / left
-        # A floor is a robust mean over more bins than its degrees of freedom say, so it falls less.
-        floor = xp.maximum(level - gain / (2 * dof), level / 2)
-        level, dof = xp.where(noise.coloured[row], floor, lowered), xp.where(noise.coloured[row], dof, left)
+        whole, white = noise.dof[row], ~noise.coloured[row]
+        left = xp.maximum(whole - problem.line_dof, 0.5)
+        fall = noise.variance[row] - xp.maximum(noise.variance[row] * whole - gain, 0) / left
+        level, dof = xp.maximum(level - fall * white, 1e-6 * level / left), xp.minimum(dof, left)
     return margin(problem, gain, level, dof, span)
 
 
-def _over_decays(problem: Problem, residual: Array, power: Array) -> tuple[Array, Array]:
-    """The highest periodogram over a ladder of decay rates, and the rate that gave it."""
+def _over_decays(problem: Problem, residual: Array, power: Array) -> tuple[Array, Array | None]:
+    """Where new lines decay: the highest periodogram over a ladder of rates, and the rate that gave it."""
+    if not problem.shape.last:
+        return power, None
     xp = problem.xp
-    decay, rate = xp.zeros(power.shape), 0.4
-    while rate < problem.length / 8:
-        taper = xp.exp(-2 * pi * rate * problem.u)
-        norm = xp.maximum((problem.held * taper**2).sum(axis=2).mean(axis=1), 1e-3) / problem.count
-        tapered = periodogram(problem, residual * taper).power / norm[:, None]
-        decay, power = xp.where(tapered > power, rate, decay), xp.maximum(tapered, power)
-        rate *= 3
+    decay = xp.zeros(power.shape)
+    for rate in decay_ladder(problem.length / 8):
+        envelope = xp.exp(-2 * pi * rate * problem.u)
+        norm = xp.maximum((problem.all_weights * envelope**2).sum(axis=2).mean(axis=1), 1e-3) / problem.mass
+        matched = periodogram(problem, residual * envelope).power / norm[:, None]
+        decay, power = xp.where(matched > power, rate, decay), xp.maximum(matched, power)
     return power, decay
 
 
-def _crowding(problem: Problem, poles: Array, spectrum: Periodogram) -> Array:
+def _crowding(problem: Problem, lines: Array, spectrum: Periodogram) -> Array:
     """(B, J) how many lines are within reach of each frequency."""
     xp, bins, step = problem.xp, spectrum.bins, spectrum.step
-    if problem.damped:
-        reach = _REACH + 2 * xp.maximum(poles.imag, 0)
-        return xp.minimum((abs(problem.wrap(bins - poles.real[..., None])) < reach[..., None]).sum(axis=1), 2)
+    if problem.shape.last:
+        reach = _REACH + 2 * half_width(lines)
+        return xp.minimum((abs(problem.wrap(bins - lines[..., :1])) < reach[..., None]).sum(axis=1), 2)
     offsets = xp.arange(-int(_REACH / step), int(_REACH / step) + 1)
-    place = xp.rint((poles[..., None] - bins[0]) / step).astype(int) + offsets
+    place = xp.rint((lines[..., :1] - bins[0]) / step).astype(int) + offsets
     inside = (place >= 0) & (place < len(bins)) | problem.cyclic
-    shape = (len(poles), poles.shape[1] * len(offsets))
+    shape = (len(lines), lines.shape[1] * len(offsets))
     return totals((place % len(bins)).reshape(shape), inside.reshape(shape) * 1.0, len(bins))

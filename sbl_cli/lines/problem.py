@@ -1,8 +1,4 @@
-"""What the line fit works on.
-
-A line is c·exp(2πi·pole·u), or the real part of that for real signals. Time u is in record lengths, so that the real
-part of a pole is a frequency in bins and its imaginary part a decay, 2π·Im(pole) e-foldings over the record.
-"""
+"""What the line fit works on. Time u is in record lengths, so that frequencies are in bins."""
 
 from __future__ import annotations
 
@@ -12,60 +8,53 @@ from math import pi
 from typing import Any
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.shapes import FREQUENCY, Shape
 from sbl_cli.spectrum.batch import Grid
 
 CLOSEST = 0.05
-"""Bins that the fit keeps between two lines."""
+"""Bins that the fit keeps between two steady lines, and from a real line to its mirror image.
 
-_OPENING_LINES = 12
+The normal equations of a pair lose digits as the fourth power of their distance.
+"""
 
 
-def next_of(values: Array) -> Array:
+def following(values: Array) -> Array:
     """What follows each value along the last axis, cyclically. This is quicker than `roll`."""
     return namespace(values).concatenate([values[..., 1:], values[..., :1]], axis=-1)
 
 
-def last_of(values: Array) -> Array:
+def preceding(values: Array) -> Array:
     """What comes before each value along the last axis, cyclically."""
     return namespace(values).concatenate([values[..., -1:], values[..., :-1]], axis=-1)
-
-
-def mean_envelope(poles: Array) -> Array:
-    """The mean of |a(u)|² over the record."""
-    xp = namespace(poles)
-    rate = 4 * pi * poles.imag
-    rate = xp.where(abs(rate) < 1e-9, 1e-9, rate)
-    return -xp.expm1(-rate) / rate
 
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
     """B signals of N samples, and the terms on which their lines are judged.
 
-    samples: (B, L, N), zero at gaps.
-    present: (B, 1 or L, N) bool, or None without gaps.
-    times: (N,) from 0 to N − 1, or None for even sampling.
-    grid: the frequencies that are searched at uneven times.
-    snapshots: how many the data had; `samples` may hold fewer rows with the same covariance.
-    count: (B,) samples present in a snapshot.
-    span: (B,) bins over which the false alarms are shared.
-    known_noise: (B,) or None.
-    quantum: (B,) the step to which the samples were rounded, or 0.
-    opening: whether to fit only the strongest few lines, as if the noise were white.
+    samples: (B, L, N). weights: (B, 1 or L, N), 0 at a gap and 1 for a usual sample, or None if all are 1.
+    times: (N,) from 0 to N − 1, or None for even sampling. grid: the frequencies searched at uneven times.
+    shape: that of a new line. snapshots: how many the data had; `samples` may be fewer with the same covariance.
+    count: (B,) samples of a snapshot that are left to measure the noise by. mass: (B,) the sum of its weights.
+    span: bins over which the false alarms are shared.
+    known_noise: (B,) or None. quantum: (B,) the step to which the samples were rounded, or 0.
+    centred: whether u is 0 in the middle of the record, which makes the equations of steady lines real. Otherwise it
+        is 0 at the first sample, where a decay cannot overflow.
     """
 
     samples: Array
-    present: Array | None
+    weights: Array | None
     times: Array | None
     grid: Grid
-    damped: bool
+    shape: Shape
     snapshots: int
     false_alarm: float
     count: Array
-    span: Array
+    mass: Array
+    span: float
     known_noise: Array | None
     quantum: Array
-    opening: bool = False
+    centred: bool = False
 
     def __len__(self) -> int:
         return int(self.samples.shape[0])
@@ -74,83 +63,89 @@ class Problem:
     def xp(self) -> Any:
         return namespace(self.samples)
 
-    @cached_property
+    @property
     def length(self) -> int:
         return int(self.samples.shape[-1])
 
-    @cached_property
+    @property
     def real(self) -> bool:
         return bool(self.samples.dtype.kind == "f")
 
-    @cached_property
-    def regular(self) -> bool:
-        """Whether lines far apart are nearly orthogonal, with no aliases."""
-        return self.present is None and self.times is None
-
-    @cached_property
+    @property
     def cyclic(self) -> bool:
         """Whether the frequency axis closes on itself."""
         return self.times is None and not self.real
 
-    @cached_property
-    def weight(self) -> float:
-        """Scales sums over samples so that energy / σ² is a log likelihood, for real and complex noise alike."""
+    @property
+    def per_sample(self) -> float:
+        """Complex degrees of freedom in a sample. A sum of squares times this, over σ², is a log likelihood."""
         return 0.5 if self.real else 1.0
 
-    @cached_property
+    @property
+    def middle(self) -> float:
+        """Half of the time from the first sample to the last."""
+        return (self.length - 1) / (2 * self.length)
+
+    @property
     def first(self) -> float:
-        """u at the first sample. Centring it makes the normal equations real, but a decay would overflow."""
-        return 0.0 if self.damped else -(self.length - 1) / (2 * self.length)
+        """u at the first sample."""
+        return -self.middle if self.centred else 0.0
 
     @cached_property
     def u(self) -> Array:
         return (self.xp.arange(self.length) if self.times is None else self.times) / self.length + self.first
 
-    @cached_property
+    @property
     def line_dof(self) -> float:
-        return self.snapshots + (1.0 if self.damped else 0.5)
+        """Complex degrees of freedom that a line takes."""
+        return self.snapshots + (1 + self.shape.last) / 2
 
     @cached_property
     def most_lines(self) -> Array:
-        """(B,) the most lines that leave enough of the data to measure the noise by."""
+        """(B,) as many lines as take 55% of the data with one snapshot, and up to 85% with many.
+
+        With less left to measure the noise by, false alarms exceed their rate in records of 8 to 16 samples.
+        """
         room = min(0.55 * self.snapshots / self.line_dof + 0.3 * (1 - 1 / self.snapshots), 0.85)
-        most = _OPENING_LINES if self.opening else self.length
-        return self.xp.clip(self.xp.rint(room * self.weight * self.count), 1, most).astype(int)
+        return self.xp.maximum(self.xp.rint(room * self.per_sample * self.count), 1).astype(int)
 
     @cached_property
     def least_noise(self) -> Array:
-        """(B,) the variance that rounding gives: of the samples, or of phases of up to πN radians."""
-        return self.xp.maximum(self.quantum**2 * self.weight / 6, (4e-16 * pi * self.length) ** 2)
+        """(B,) the variance that rounding gives: q²/12 to each part of a sample, or two ulps of phases up to πN."""
+        return self.xp.maximum(self.quantum**2 * self.per_sample / 6, (4e-16 * pi * self.length) ** 2)
 
     @cached_property
-    def held(self) -> Array:
-        """`present`, or something that broadcasts as it would."""
-        return self.xp.ones((1, 1, self.length), bool) if self.present is None else self.present
+    def all_weights(self) -> Array:
+        """`weights`, or ones that broadcast as they would."""
+        return self.xp.ones((1, 1, self.length)) if self.weights is None else self.weights
 
-    def piece(self, pieces: int) -> Array:
-        """(N,) which of that many equal stretches of time each sample is in."""
-        return self.xp.clip(((self.u - self.first) * pieces + 1e-9).astype(int), 0, pieces - 1)
+    def weighted(self, values: Array) -> Array:
+        return values if self.weights is None else values * self.weights
 
     def dof(self, lines: Array | int) -> Array:
         """Complex degrees of freedom left in the residual of that many lines."""
-        return self.xp.maximum(self.weight * self.count * self.snapshots - self.line_dof * lines, 0.5)
+        return self.xp.maximum(self.per_sample * self.count * self.snapshots - self.line_dof * lines, 0.5)
 
-    def pinned(self, poles: Array) -> Array:
+    def pinned(self, lines: Array) -> Array:
         """Which lines sit at 0 or half the sample rate of a real signal. They have no phase and do not move."""
+        bins = lines[..., FREQUENCY]
         if not self.real:
-            return self.xp.zeros(poles.shape, bool)
-        at_zero = poles.real == 0
-        return at_zero if self.times is not None else at_zero | (poles.real == self.length / 2)
+            return self.xp.zeros(bins.shape, bool)
+        return bins == 0 if self.times is not None else (bins == 0) | (bins == self.length / 2)
 
     def wrap(self, bins: Array) -> Array:
         """Frequencies, or their differences, brought into [−N/2, N/2) where the axis is cyclic."""
-        if not self.cyclic:
-            return bins
-        return bins - self.length * self.xp.floor(bins.real / self.length + 0.5)
+        return bins - self.length * self.xp.floor(bins / self.length + 0.5) if self.cyclic else bins
 
-    def gaps(self, poles: Array) -> Array:
+    def fold(self, bins: Array) -> Array:
+        """Where frequencies appear on the axis: wrapped, and for a real signal mirrored."""
+        if not self.real:
+            return self.wrap(bins)
+        return abs(bins if self.times is not None else bins - self.length * self.xp.rint(bins / self.length))
+
+    def gaps(self, lines: Array) -> Array:
         """(B, K) bins from each of the ascending lines to the next; infinite where there is none."""
-        xp, bins = self.xp, poles.real
+        xp, bins = self.xp, lines[..., FREQUENCY]
         beyond = self.length if self.cyclic and bins.shape[1] > 1 else xp.inf
         return xp.concatenate([bins[:, 1:], bins[:, :1] + beyond], axis=1) - bins
 
@@ -158,5 +153,5 @@ class Problem:
         return replace(self, samples=samples)
 
     def take(self, rows: Array) -> Problem:
-        per_row = ("samples", "present", "count", "span", "known_noise", "quantum")
+        per_row = ("samples", "weights", "count", "mass", "known_noise", "quantum")
         return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})

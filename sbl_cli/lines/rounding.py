@@ -10,7 +10,6 @@ from __future__ import annotations
 from math import pi
 
 from sbl_cli.devices import Array, namespace
-from sbl_cli.lines.fit import Fit
 from sbl_cli.lines.problem import Problem
 
 _LOOKED_AT, _TESTED = 512, 12
@@ -53,10 +52,10 @@ def quantum(samples: Array) -> Array:
     return xp.where(coarse, xp.where(single, unit * 2**31, 0)[:, 0], step)
 
 
-def least_loss(problem: Problem, fit: Fit) -> Array:
+def least_loss(problem: Problem, rss: Array) -> Array:
     """(B,) the energy below which a line may be rounding error."""
     xp, parts = problem.xp, 1 if problem.real else 2
     squared = xp.maximum(problem.quantum**2, 1e-200)
-    samples = problem.count * problem.snapshots * parts * problem.weight
-    dither = xp.maximum(fit.rss / (samples * squared) - 0.1, 0)
+    samples = problem.mass * problem.snapshots * parts * problem.per_sample
+    dither = xp.maximum(rss / (samples * squared) - 0.1, 0)
     return 0.4 * samples * squared * xp.exp(-4 * pi**2 * dither)

@@ -1,98 +1,269 @@
-"""One search for the lines of a batch, from first guesses to table rows."""
+"""The search, from the spectrum's proposals to table rows.
+
+Each round settles the lines over a fixed background, measures the floor anew, and then changes what is most in need
+of it: a region's shape, the weights, or all lines at once. A signal leaves when a round has changed nothing.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
-from sbl_cli.devices import Array, namespace
+from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.devices.segments import scatter_sums
+from sbl_cli.lines import bumps, floor, pencil, regions, weights
+from sbl_cli.lines.broad import Humps
+from sbl_cli.lines.candidates import propose
 from sbl_cli.lines.cells import cells_of
-from sbl_cli.lines.fit import evaluate
-from sbl_cli.lines.lineset import LineSet
+from sbl_cli.lines.floor import Floor
+from sbl_cli.lines.lineset import LineSet, padded
+from sbl_cli.lines.noise import Background
 from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.purity import merge_impure
-from sbl_cli.lines.selection import Settled, select
-from sbl_cli.lines.structure import inspect, leaks
-from sbl_cli.lines.table import Table, tabulate, without_trend_noise
+from sbl_cli.lines.report import Remainder, Reporter
+from sbl_cli.lines.reshape import reshape
+from sbl_cli.lines.score import margin
+from sbl_cli.lines.selection import select
+from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
+from sbl_cli.lines.survey import Survey
+from sbl_cli.lines.table import Table
+from sbl_cli.spectrum import Spectrum
+from sbl_cli.spectrum.batch import Batch
+
+Flat = TypeVar("Flat", LineSet, Humps)
+
+_MOST_ROUNDS = 14
+_FIRST_MOVES, _MOST_MOVES = 3, 200
+_FIRST_LINES = 12
+"""A round may double a signal's lines and add so many, before the floor gets its chance to explain them."""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """What was found in B signals, in bins and the batch's scale. The table is sorted by row and frequency."""
+
+    table: Table
+    remainder: Remainder
+    floor_bins: Array
+
+
+def find_lines(
+    batch: Batch,
+    spectrum: Spectrum,
+    *,
+    false_alarm: float,
+    damped: bool,
+    robust: bool,
+    span: float,
+    reference: float,
+    known_noise: Array | None,
+    quantum: Array,
+) -> Lines:
+    """span: the bins that share the false alarms. reference: the time of the phases, in samples."""
+    xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
+    given = None if batch.present is None else 1.0 * batch.present.reshape(count, -1, n)
+    present = xp.full(count, float(n)) if given is None else given.sum(axis=2).mean(axis=1)
+    samples, mix = batch.samples, None
+    if snapshots > n and not batch.gaps_differ:  # the search sees only the snapshots' covariance
+        mix, samples = xp.linalg.qr(samples)
+    problem = Problem(
+        samples=samples,
+        weights=given,
+        times=batch.times,
+        grid=batch.grid,
+        shape=DECAYING if damped else STEADY,
+        snapshots=snapshots,
+        false_alarm=false_alarm,
+        count=present,
+        mass=present,
+        span=float(span),
+        known_noise=known_noise,
+        quantum=quantum,
+    )
+    centres, tables = xp.asarray(cells_of(problem).centres), [Table.empty(xp, snapshots)]
+    shapes = (), (len(centres),), (), (2,), (), (n,), (snapshots, n)
+    kinds = float, float, bool, float, float, float, samples.dtype
+    remainder = Remainder(*(xp.empty((count, *shape), kind) for shape, kind in zip(shapes, kinds, strict=True)))
+    for rows, table, left in _rounds(_State.first(problem, spectrum, mix), reference / n, robust) if count else ():
+        tables.append(table)
+        remainder.put(rows, left)
+    table = Table.join(tables)
+    return Lines(table.take(xp.lexsort(xp.stack([table.lines[:, FREQUENCY], 1.0 * table.row]))), remainder, centres)
 
 
 @dataclass
-class Lines:
-    """What was found in B signals, in bins and the batch's scale.
+class _State:
+    """The signals that are still running, which are `rows` of the batch.
 
-    table: flat, sorted by row and frequency. noise: (B,) the residual's variance.
-    floor: (B, F) the noise level at `floor_bins`. structured, decaying: (B,), as in `Estimates`.
-    rss: (B,) the weighted energy that the fit left.
-    leaky: groups of rows where leakage hides the floor, each with its residuals.
+    given: their problem, with the weights that they came with. factors: (B, N) robust weights. tapered: (B,).
+    restarted: (B,) whether the pencil has had its turn. history: (B, rounds) their numbers of components.
     """
 
-    table: Table
-    noise: Array
-    floor_bins: Array
-    floor: Array
-    structured: Array
-    decaying: Array
-    rss: Array
-    leaky: list[tuple[Array, Array]]
+    rows: Array
+    given: Problem
+    mix: Array | None
+    lines: LineSet
+    humps: Humps
+    floor: Floor | None
+    factors: Array
+    tapered: Array
+    restarted: Array
+    history: Array
+    tried: set[Hashable] = field(default_factory=set)
 
-    @property
-    def coloured(self) -> Array:
-        """(B,) whether much of the residual stands above the floor's typical level."""
-        return self.noise > 1.5 * namespace(self.floor).median(self.floor, axis=1)
+    @classmethod
+    def first(cls, problem: Problem, spectrum: Spectrum, mix: Array | None) -> _State:
+        xp, count = problem.xp, len(problem)
+        lines, level = LineSet.of(xp.zeros(0, int), xp.zeros((0, 1))), None
+        if problem.shape is STEADY:  # a decaying line is many peaks of the spectrum; the residual's find it whole
+            lines, level = propose(problem, spectrum)
+        if (
+            problem.real and problem.times is not None
+        ):  # the band may not reach 0, and an offset's aliases would fill it
+            offsets = LineSet.of(xp.arange(count), problem.shape.lines(xp.zeros(count)))
+            lines = LineSet.join([lines.take(lines.lines[:, FREQUENCY] != 0), offsets])
+        humps, factors = Humps.none(xp, problem.samples.shape[1]), xp.ones((count, problem.length))
+        never = xp.zeros(count, bool)
+        return cls(
+            xp.arange(count), problem, mix, lines, humps, level, factors, never, never, xp.zeros((count, 0), complex)
+        )
 
-    def exchange(self, rows: Array, table: Table, spared: Array = False) -> None:
-        """Put `table` in place of the lines of those signals, but for the `spared` ones."""
-        gone = namespace(rows).zeros(len(self.noise), bool)
-        gone[rows] = True
-        self.table = Table.join([self.table.take(~gone[self.table.row] | spared), table])
+    def weighted(self) -> Problem:
+        given, xp = self.given, self.given.xp
+        factors = (
+            xp.where(self.tapered[:, None], self.factors * weights.taper(given), self.factors)
+            if bool(self.tapered.any())
+            else self.factors
+        )
+        if bool((factors == 1).all()):
+            return given
+        whole = given.all_weights * factors[:, None]
+        return replace(given, weights=whole, mass=whole.sum(axis=2).mean(axis=1))
 
-    def adopt(self, rows: Array, other: Lines, better: Array) -> None:
-        """`other` is a second search of those signals. Take its result where it is `better`."""
-        table = other.table.take(better[other.table.row])
-        self.exchange(rows[better], replace(table, row=rows[table.row]))
-        for name in ("noise", "floor", "structured", "rss"):
-            getattr(self, name)[rows[better]] = getattr(other, name)[better]
-
-
-def search(problem: Problem, start: LineSet | None, reference: float) -> Lines:
-    """reference: the time of the phases, in samples."""
-    xp, count = problem.xp, len(problem)
-    centres = xp.asarray(cells_of(problem).centres)
-    tables = [Table.empty(xp, problem.snapshots)]
-    lines = Lines(
-        table=tables[0],
-        noise=xp.zeros(count),
-        floor_bins=centres,
-        floor=xp.zeros((count, len(centres))),
-        structured=xp.zeros(count, bool),
-        decaying=xp.zeros(count, bool),
-        rss=xp.zeros(count),
-        leaky=[],
-    )
-    time = problem.first + reference / problem.length
-    for settled in settle(problem, start) if count else ():
-        rows, noise = settled.rows, settled.noise
-        lines.noise[rows], lines.rss[rows] = noise.variance, settled.fit.rss
-        lines.floor[rows] = noise.variance[:, None] if noise.layout is None else noise.floor
-        lines.structured[rows], lines.decaying[rows] = inspect(settled)
-        leaky = xp.flatnonzero(leaks(settled))
-        if len(leaky):
-            lines.leaky.append((rows[leaky], settled.residual[leaky]))
-        if settled.fit.poles.shape[1]:
-            table = merge_impure(settled.problem, *tabulate(settled, time), time)
-            table, returned = without_trend_noise(settled, table)
-            lines.noise[rows] += returned
-            tables.append(replace(table, row=rows[table.row]))
-    lines.table = Table.join(tables)
-    return lines
+    def keep(self, wanted: Array) -> None:
+        rows = self.given.xp.flatnonzero(wanted)
+        self.lines, self.humps = _of_signals(self.lines, wanted), _of_signals(self.humps, wanted)
+        self.given, self.floor = self.given.take(rows), self.floor and self.floor.take(rows)
+        for name in ("rows", "mix", "factors", "tapered", "restarted", "history"):
+            setattr(self, name, None if (values := getattr(self, name)) is None else values[rows])
 
 
-def settle(problem: Problem, start: LineSet | None) -> Iterator[Settled]:
-    """Select on at most N snapshots with the same covariance, which is all that the search sees of them."""
-    start = start or LineSet.of(problem, problem.xp.zeros(0, int), problem.xp.zeros(0))
-    if problem.snapshots <= problem.length or problem.held.shape[1] > 1:
-        yield from select(problem, start)
-        return
-    for settled in select(problem.with_samples(problem.xp.linalg.qr(problem.samples, mode="r")), start):
-        whole = problem.take(settled.rows)
-        yield replace(settled, problem=whole, fit=evaluate(whole, settled.fit.poles))
+def _rounds(state: _State, reference: float, robust: bool) -> Iterator[tuple[Array, Table, Remainder]]:
+    """The signals that each round finishes, as rows of the batch, with their table and remainder."""
+    xp: Any = state.given.xp
+    for round_ in range(_MOST_ROUNDS):
+        whole, humps, factors, count = state.weighted(), state.humps, state.factors, len(state.rows)
+        problem, background = _without_humps(whole, humps, state.floor)
+        before = _counts(state.lines.row, count)
+        most = xp.minimum(2 * before + _FIRST_LINES, whole.most_lines)
+        groups = list(select(problem, state.lines, background, most, _MOST_MOVES if round_ else _FIRST_MOVES))
+        survey = Survey.of(problem, groups, background)
+        waiting = _reweigh(state, survey) if robust else xp.zeros(count, bool)
+        if bool(waiting.any()):
+            survey = survey.reweighted(state.weighted())
+        state.floor = (level := floor.measure(problem, survey.powers())) and level.after(
+            state.floor if round_ else None
+        )
+        survey = replace(survey, noise=replace(survey.noise, background=replace(background, floor=state.floor)))
+        state.lines, found = LineSet(survey.fitted.row, survey.fitted.lines), bumps.find(survey)
+
+        moved = survey.counts != before
+        unsettled = survey.cut_short | (survey.counts >= most) & (most < whole.most_lines)
+        unsettled |= _floor_moved(survey, background, xp.where(moved | (round_ < 2), 4 / 3, 10))
+        unsettled |= moved & (_counts(humps.row, count) > 0)  # a hump's waveform allows for the lines beside it
+        unsettled |= waiting
+        if not round_:
+            waiting = waiting | _mostly_noise(survey) | survey.cut_short & ~survey.noise.coloured
+        if whole.shape is STEADY:
+            unsettled |= waiting | _reshape(state, survey, found, waiting)
+        unsettled |= (leaking := weights.leaks(survey) & ~state.tapered & (~unsettled | (round_ > 1)))
+        state.tapered = state.tapered | leaking
+        # A signal that keeps coming back to the same numbers of components and weights is going round in circles.
+        numbers = survey.counts + 1 / (1 + _counts(humps.row, count)) + 1j * problem.mass
+        state.history = xp.concatenate([state.history, numbers[:, None]], axis=1)
+        unsettled &= ((state.history == numbers[:, None]).sum(axis=1) < 3) | leaking
+        unsettled |= _restart(state, survey, whole, ~unsettled & (_counts(humps.row, count) > 0), ~unsettled)
+        done = ~unsettled | (round_ == _MOST_ROUNDS - 1)
+        if bool(done.any()):
+            table, remainder = Reporter(reference, state.mix)(done, groups, survey, humps, found, factors)
+            yield state.rows[done], replace(table, row=state.rows[table.row]), remainder.take(done)
+        if bool(done.all()):
+            return
+        state.keep(~done)
+
+
+def _without_humps(whole: Problem, humps: Humps, level: Floor | None) -> tuple[Problem, Background]:
+    if not len(humps):
+        return whole, Background(level)
+    samples = whole.samples - humps.waveform(whole, *padded(humps.row, len(whole)))
+    count = whole.count - scatter_sums(humps.dof, humps.row, len(whole)) / whole.per_sample
+    return replace(whole, samples=samples, count=count), Background(level, humps.on_axis(whole))
+
+
+def _floor_moved(survey: Survey, before: Background, factor: Array) -> Array:
+    """(B,) whether it has, at any frequency, by more than twice its standard error and by that (B,) factor."""
+    xp, noise = survey.problem.xp, survey.noise
+    if before.floor is None and noise.background.floor is None:
+        return xp.zeros(len(noise.variance), bool)
+    where = xp.arange(len(noise.variance))[:, None], xp.asarray(noise.layout.centres)
+    (new, dof), (old, _) = noise.floor_at(*where), replace(noise, background=before).floor_at(*where)
+    return (xp.log(new / old) ** 2 > xp.maximum(4 / dof, xp.log(factor[:, None]) ** 2)).any(axis=1)
+
+
+def _mostly_noise(survey: Survey) -> Array:
+    """(B,) whether the floor leaves most of the lines insignificant. They go before any shape is tried."""
+    problem, fitted, noise = survey.problem, survey.fitted, survey.noise
+    if noise.background.floor is None:
+        return noise.coloured
+    weak = margin(problem, fitted.heights * problem.snapshots, *noise.under(fitted.row, fitted.lines), problem.span) < 0
+    return (2 * _counts(fitted.row[weak], len(problem)) > survey.counts) & noise.coloured
+
+
+def _reweigh(state: _State, survey: Survey) -> Array:
+    """(B,) whose weights have changed enough to matter: by a tenth in all, or by half in any sample."""
+    xp, factors = state.given.xp, weights.robust(survey, state.given, state.factors)
+    if factors is None and bool((state.factors == 1).all()):
+        return xp.zeros(len(state.rows), bool)
+    factors = xp.ones(state.factors.shape) if factors is None else factors
+    change = abs(xp.log(factors / state.factors))
+    changed = (change.max(axis=1) > 1.5) | (change.mean(axis=1) > 0.1)
+    changed &= (change.max(axis=1) > 3) | (state.history.shape[1] < 4)  # later, only a gross change counts
+    state.factors = xp.where(changed[:, None], factors, state.factors)
+    return changed
+
+
+def _reshape(state: _State, survey: Survey, found: list[bumps.Bump], waiting: Array) -> Array:
+    xp, noise, skipped = state.given.xp, survey.noise, to_host(waiting)
+    doubtful = [region for region in regions.find(survey, state.humps, found) if not skipped[region.row]]
+    if not (doubtful := doubtful and regions.untried(doubtful, survey, state.humps, state.rows, state.tried)):
+        return waiting
+    state.lines, humps, changed = reshape(survey, state.humps, doubtful)
+    # A hump that fills its window leaves the noise there unmeasured.
+    quietest = noise.floor_at(xp.arange(len(waiting))[:, None], xp.asarray(noise.layout.centres))[0].min(axis=1)
+    state.humps = replace(humps, noise=xp.maximum(humps.noise, quietest[humps.row]))
+    return changed
+
+
+def _restart(state: _State, survey: Survey, whole: Problem, humped: Array, settled: Array) -> Array:
+    """(B,) which of the `settled` signals start again from the pencil's lines."""
+    strained = humped | settled & (survey.noise.coloured | (survey.counts > 3) & (whole.shape is DECAYING))
+    wanted = strained & ~state.restarted & weights.measurable(survey.noise)
+    if not bool(wanted.any()):
+        return wanted
+    state.restarted, lines = state.restarted | wanted, pencil.restarts(survey, state.given, wanted)
+    fresh = _counts(lines.row, len(wanted)) > 0
+    state.lines = LineSet.join([state.lines.take(~fresh[state.lines.row]), lines])
+    state.humps, state.tapered = state.humps.take(~fresh[state.humps.row]), state.tapered & ~fresh
+    state.factors = whole.xp.where(fresh[:, None], 1, state.factors)
+    state.floor = state.floor and replace(state.floor, coloured=state.floor.coloured & ~fresh)
+    return fresh
+
+
+def _counts(row: Array, count: int) -> Array:
+    xp = namespace(row)
+    return scatter_sums(xp.ones(len(row)), row, count).astype(int) if len(row) else xp.zeros(count, int)
+
+
+def _of_signals(flat: Flat, wanted: Array) -> Flat:
+    flat = flat.take(wanted[flat.row])
+    return replace(flat, row=(wanted.cumsum() - 1)[flat.row])

@@ -13,8 +13,16 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.cells import CELL, Cells
 
 _SLOPE_PRECISION = 0.25
+"""Of the prior on a power law's exponent, which is 0 ± 2."""
+
 _AGREEMENT = 1.5
+"""Standard errors within which two windows agree. Wider bounds flatten humps, and narrower ones follow the noise."""
+
 _SIDE, _SIDE_MARGIN = 3, 2.0
+"""See `_higher_side`: its cells, and the standard errors taken off its estimate."""
+
+NARROWEST = 2
+"""Cells on each side in the narrowest window, whose 20 bins measure a level to 22%."""
 
 
 def smooth(layout: Cells, logs: Array, weights: Array, *, adaptive: bool = True) -> tuple[Array, Array, Array]:
@@ -43,7 +51,7 @@ def _smooth_side(x: Array, y: Array, w: Array, adaptive: bool) -> tuple[Array, A
     x = x - x[count // 2]
     totals = xp.zeros((5, len(y), count + 1))
     totals[..., 1:] = xp.cumsum(xp.stack([w, w * x, w * x * x, w * y, w * x * y]), axis=-1)
-    half = 2
+    half = NARROWEST
     fitted, variance = _line(totals, x, half)
     low, high = fitted - _AGREEMENT * xp.sqrt(variance), fitted + _AGREEMENT * xp.sqrt(variance)
     least = xp.maximum(fitted - xp.sqrt(variance), _higher_side(totals))

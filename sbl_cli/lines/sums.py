@@ -1,141 +1,229 @@
-"""Sums over sinusoids: the only place where the line fit meets the sample times.
-
-An atom is a(u) = exp(2πi·pole·u), and its slope iu·a(u) is its derivative by angular frequency.
-"""
+"""Sums over atoms: the only place where the line fit meets the sample times and weights."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from math import isqrt, pi
 
-from sbl_cli.devices import Array, fast_length, fft, namespace, rfft
+from sbl_cli.devices import Array, namespace
+from sbl_cli.lines import shapes
 from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
 from sbl_cli.lines.problem import Problem
-from sbl_cli.spectrum.batch import Grid
-from sbl_cli.spectrum.fourier import Transform
 from sbl_cli.spectrum.step import inner
 
-_MOST_ATOM_SAMPLES = 1 << 21
+MOST_ENTRIES = 1 << 21
+"""Of a temporary array. Longer work is done in parts."""
 
 
 class Atoms:
-    """The atoms of (B, K) poles.
+    """The atoms of (B, K, P) lines.
 
     With even sampling, sample p·Q + q of an atom is coarse[p]·fine[q], so that sums over samples are matrix products
-    of tables with about √N columns. Uneven times have one row, p = 0.
+    of tables with about √N columns. Atoms that drift are written out, as are all at uneven times.
     """
 
-    def __init__(self, problem: Problem, poles: Array) -> None:
+    def __init__(self, problem: Problem, lines: Array) -> None:
         xp, n = problem.xp, problem.length
-        self.problem = problem
+        self.problem, self.drifting = problem, None
         if problem.times is not None:
             self.coarse_u, self.fine_u = xp.zeros(1), problem.u
-            self.coarse = xp.ones((len(poles), 1, poles.shape[1]), complex)
-            self.fine = xp.exp((2j * pi) * poles[:, None, :] * self.fine_u[:, None])
+            self.coarse = xp.ones((len(lines), 1, lines.shape[1]), complex)
+            self.fine = shapes.atoms(lines, problem.u, problem.middle).swapaxes(1, 2)
             return
-        width = 1 << (isqrt(n - 1)).bit_length()
+        width, poles = _block(n), shapes.poles(lines)
         height = -(-n // width)
         self.coarse_u, self.fine_u = problem.first + xp.arange(height) * (width / n), xp.arange(width) / n
         self.coarse, self.fine = phasors(poles, problem.first, width / n, height), phasors(poles, 0.0, 1 / n, width)
+        self.drifting = _Drifting.among(problem, lines)
+        if self.drifting:
+            self.coarse = self.coarse * ~self.drifting.marked[:, None]
 
     def synthesise(self, amplitudes: Array) -> Array:
-        """Σ c·a for (B, L, K) amplitudes: (B, L, N), zero at gaps."""
-        problem = self.problem
-        total = synthesise(amplitudes, self.coarse, self.fine, problem.length)
-        total = total.real if problem.real else total
-        return total if problem.present is None else total * problem.present
+        """Σ c·a for (B, L, K) amplitudes: (B, L, N). Of a real signal, its real part."""
+        total = synthesise(amplitudes, self.coarse, self.fine, self.problem.length)
+        if self.drifting:
+            total = total + amplitudes @ self.drifting.choice.swapaxes(1, 2) @ self.drifting.atoms
+        return total.real if self.problem.real else total
+
+    def at(self, places: Array) -> Array:
+        """(B, G, K, T) the atoms at (B, G, T) samples of an even record, which must not drift."""
+        rows, width = self.problem.xp.arange(len(places))[:, None, None], self.fine.shape[1]
+        return (self.coarse[rows, places // width] * self.fine[rows, places % width]).swapaxes(2, 3)
 
     def project(self, values: Array) -> tuple[Array, Array]:
-        """Σ conj(a)·v and Σ conj(iu·a)·v for (B, L, N) values, each (B, L, K)."""
-        return project(values, self.coarse, self.fine, self.coarse_u, self.fine_u)
+        """Σ conj(a)·v and Σ conj(iu·a)·v for (B, L, N) values, each (B, L, K). The weights are not applied."""
+        plain, sloped = project(values, self.coarse, self.fine, self.coarse_u, self.fine_u)
+        if self.drifting:
+            rows, choice = self.drifting.atoms.conj().swapaxes(1, 2), self.drifting.choice
+            plain, sloped = plain + values @ rows @ choice, sloped - 1j * (values * self.problem.u) @ rows @ choice
+        return plain, sloped
 
 
-def moments(problem: Problem, left: Array, right: Array) -> list[Array]:
-    """Σ (iu)^p·conj(a_left)·a_right over the samples present, for p = 0, 1, 2.
-
-    The poles are (B, windows, K) and each moment is (B, windows, 1 or L, K, K).
-    """
-    xp, present = problem.xp, problem.present
-    if problem.times is not None:
-        return _summed(left, right, problem.u[None, None], problem.held)
-    closed_form = _geometric if problem.damped else dirichlet
-    whole = [moment[:, :, None] for moment in closed_form(left, right, problem.length)]
-    if present is None:
-        return whole
-    missing = xp.argsort(present, axis=-1)[..., : int((~present).sum(axis=-1).max())]
-    lost = _summed(left, right, problem.u[missing], ~xp.take_along_axis(present, missing, axis=-1))
-    return [all_samples - part for all_samples, part in zip(whole, lost, strict=True)]
+def _block(n: int) -> int:
+    return 1 << isqrt(n - 1).bit_length()
 
 
-def _geometric(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
-    """The moments over samples 0 to N − 1: the geometric series g(z) = Σ exp(z·u), and its derivatives."""
-    xp = namespace(left)
-    bins = right[..., None, :] - left.conj()[..., :, None]
-    z = 2j * pi * (bins - n * xp.rint(bins.real / n))
-    small = abs(z) < 2e-3
-    whole, half = xp.exp(z), xp.exp(z / (2 * n))
-    scale = 1 / xp.where(small, 1, 2 * half * xp.sinh(z / (2 * n)))  # 1/(exp(z/N) − 1), without cancelling
-    step = half * half / n
-    value = (whole - 1) * scale
-    slope = (whole - value * step) * scale
-    bend = (whole - (value / n + 2 * slope) * step) * scale
-    sums = [n, (n - 1) / 2, *(n / (p + 1) - 0.5 + p / (12 * n) for p in (2, 3, 4))]  # Σ u^p
-    value, slope, bend = (
-        xp.where(small, sums[p] + z * (sums[p + 1] + z / 2 * sums[p + 2]), exact)
-        for p, exact in enumerate((value, slope, bend))
-    )
-    return value, 1j * slope, -bend
+class _Drifting:
+    """marked: (B, K) the lines that drift. atoms: (B, D, N) theirs. choice: (B, D, K) 1 where an atom is a line's."""
 
+    def __init__(self, problem: Problem, lines: Array, marked: Array, most: int) -> None:
+        xp = problem.xp
+        places = xp.argsort(~marked, axis=1, kind="stable")[:, :most, None]
+        self.marked, self.choice = marked, ((places == xp.arange(lines.shape[1])) & marked[:, None]) + 0j
+        # In each block of samples an atom is a steady one, times a sweep that all blocks share.
+        lines, n, width = xp.take_along_axis(lines, places, axis=1), problem.length, _block(problem.length)
+        starts, drift = xp.arange(0, n, width) / n, shapes.value_of(lines, shapes.DRIFT)[..., None]
+        poles = shapes.poles(lines)[..., None] + drift * (starts - problem.middle)
+        blocks = phasors(poles.reshape(len(lines), -1), 0.0, 1 / n, width).swapaxes(1, 2).reshape(*poles.shape, width)
+        blocks = blocks * shapes.atoms(lines, starts, problem.middle)[..., None]
+        blocks *= xp.exp(1j * pi * drift * (xp.arange(width) / n) ** 2)[:, :, None]
+        self.atoms = blocks.reshape(len(lines), most, -1)[..., :n]
 
-def _summed(left: Array, right: Array, u: Array, weights: Array) -> list[Array]:
-    """The moments, term by term, over (B or 1, G, T) times and weights."""
-    xp = namespace(left)
-    total = [xp.zeros((*left.shape[:2], weights.shape[1], left.shape[2], left.shape[2]), complex) for _ in range(3)]
-    step = max(_MOST_ATOM_SAMPLES // (left.size * weights.shape[1]), 16)
-    for start in range(0, u.shape[-1], step):
-        time = 1j * u[:, None, :, None, start : start + step]
-        atoms = xp.exp(2 * pi * right[:, :, None, :, None] * time)
-        # `left` is either `right` or its mirror image.
-        rows = (atoms.conj() if left is right else atoms) * weights[:, None, :, None, start : start + step]
-        for moment in total:
-            moment += rows @ atoms.swapaxes(-1, -2)
-            rows = rows * time
-    return total
-
-
-@dataclass(frozen=True)
-class Periodogram:
-    """power: (B, J) |Σ conj(a)·v|² / count, averaged over snapshots, at the ascending (J,) `bins`.
-
-    White noise has a mean of σ².
-    """
-
-    bins: Array
-    power: Array
-    step: float
-
-    def take(self, rows: Array) -> Periodogram:
-        return Periodogram(self.bins, self.power[rows], self.step)
-
-
-def periodogram(problem: Problem, values: Array) -> Periodogram:
-    """Of (B, L, N) values, with at least two points to a bin."""
-    xp, n = problem.xp, problem.length
-    if problem.times is not None:
-        grid = Grid(problem.grid.start, 1 / (4 * n), int(problem.grid.size * problem.grid.step * 4 * n) + 1)
-        sums, first, step = Transform(problem.times, grid).adjoint(values), grid.start * n, 0.25
-    else:
-        size = 2 * fast_length(2 * n if n <= 256 else n)
-        sums = rfft(values, size) if problem.real else fft(values * (1 - 2 * (xp.arange(n) % 2)), size)
-        first, step = 0 if problem.real else -n / 2, n / size
-    power = sums.real**2 + sums.imag**2
-    power = power[:, 0] if power.shape[1] == 1 else power.sum(axis=1)
-    power *= (1 / (problem.count * problem.snapshots))[:, None]
-    return Periodogram(first + step * xp.arange(power.shape[1], dtype=float), power, step)
+    @classmethod
+    def among(cls, problem: Problem, lines: Array) -> _Drifting | None:
+        if lines.shape[-1] <= shapes.DRIFT or not lines.size:
+            return None
+        marked = ~problem.xp.isnan(lines[..., shapes.DRIFT])
+        most = int(marked.sum(axis=1).max())
+        return cls(problem, lines, marked, most) if most else None
 
 
 def energy(problem: Problem, values: Array) -> Array:
-    """The weighted sum of squares of (B, L, N) values."""
+    """(B,) the weighted sum of squares of (B, L, N) values, times `per_sample`."""
+    return problem.per_sample * inner(
+        values.reshape(len(values), -1), problem.weighted(values).reshape(len(values), -1)
+    )
+
+
+class Products:
+    """Weighted inner products of the columns (iu)^o·a of two sets of lines, each (B, windows, K, P).
+
+    A complex signal has one complex column for each line. A real one has two real columns, Re(a) for all lines and
+    then Re(i·a), whose coefficients are the parts of the amplitude; their products are halved, as `energy` is.
+    """
+
+    def __init__(self, problem: Problem, left: Array, right: Array, highest: int) -> None:
+        """highest: the largest sum of two orders that will be asked for."""
+        self.real, self.windows = problem.real, left.shape[1]
+        self.moments = moments(problem, left, right, highest, mirrored=problem.real)
+
+    def __call__(self, left_order: int, right_order: int) -> Array:
+        """(B, windows, G, left columns, right columns), where G is 1 unless each snapshot has its own weights."""
+        moment = self.moments[left_order + right_order]
+        direct = -moment[:, : self.windows] if left_order % 2 else moment[:, : self.windows]
+        if not self.real:
+            return direct
+        xp, mirror = namespace(moment), moment[:, self.windows :]
+        plus, minus = (direct + mirror) / 4, (direct - mirror) / 4
+        top = xp.concatenate([plus.real, -plus.imag], axis=-1)
+        return xp.concatenate([top, xp.concatenate([minus.imag, minus.real], axis=-1)], axis=-2)
+
+
+def coefficients(problem: Problem, amplitudes: Array) -> Array:
+    """(..., K) complex values as the coefficients of the lines' columns."""
+    return problem.xp.concatenate([amplitudes.real, amplitudes.imag], axis=-1) if problem.real else amplitudes
+
+
+def amplitudes_of(problem: Problem, values: Array) -> Array:
+    """The inverse of `coefficients`."""
+    half = values.shape[-1] // 2
+    return values[..., :half] + 1j * values[..., half:] if problem.real else values
+
+
+def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirrored: bool = False) -> list[Array]:
+    """Σ w·(iu)^p·conj(a_left)·a_right for p up to `highest`, each (B, windows, G, K, K′).
+
+    With `mirrored`, as many windows follow in which a_left is not conjugated. Past p = 2, only products with an atom
+    that drifts are needed, and the others may be wrong.
+    """
+    xp, weights = problem.xp, problem.weights
+    if problem.times is not None:
+        return _summed(
+            problem, left, right, highest, mirrored, xp.arange(problem.length)[None, None], problem.all_weights
+        )
+    lefts, rights = left, right
+    if mirrored:
+        lefts = xp.concatenate([left, left * xp.asarray([-1.0, 1.0, -1.0][: left.shape[-1]])], axis=1)
+        rights = xp.concatenate([right, right], axis=1)
+    poles = shapes.poles(lefts), shapes.poles(rights)
+    whole = dirichlet(*poles, problem.length) if problem.centred else _geometric(*poles, problem.length, highest)
+    total = [moment[:, :, None] for moment in whole]
+    total = (total + total[-1:] * 2)[: highest + 1]
+    if weights is not None and (touched := int((weights != 1).sum(axis=-1).max())):
+        places = xp.argsort(weights == 1, axis=-1, kind="stable")[..., :touched]
+        lost = 1 - xp.take_along_axis(weights, places, axis=-1)
+        parts = _summed(problem, left, right, highest, mirrored, places, lost)
+        total = [whole - part for whole, part in zip(total, parts, strict=True)]
+    total = _with_drift(problem, lefts, rights, total)
+    if lefts.shape[-1] <= shapes.DRIFT:
+        return total
+
+    def exchanged(sums: list[Array]) -> list[Array]:
+        return [(-1) ** power * moment.conj().swapaxes(-1, -2) for power, moment in enumerate(sums)]
+
+    return exchanged(_with_drift(problem, rights, lefts, exchanged(total)))
+
+
+def _with_drift(problem: Problem, left: Array, right: Array, total: list[Array]) -> list[Array]:
+    """The moments, with explicit sums in the columns of the lines of `right` that drift."""
+    count, windows, lines, parameters = right.shape
+    drifting = _Drifting.among(problem, right.reshape(count, -1, parameters))
+    if not drifting:
+        return total
+    xp, others = problem.xp, Atoms(problem, left.reshape(count, -1, left.shape[-1]))
+    values = drifting.atoms[:, None] * problem.all_weights[:, :, None]
+    choice = drifting.choice.reshape(count, -1, windows, lines).swapaxes(1, 2)[:, :, None]
+    marked, patched = drifting.marked.reshape(count, windows, 1, 1, lines), []
+    for moment in total:
+        sums = others.project(values.reshape(count, -1, problem.length))[0].reshape(*values.shape[:3], windows, -1)
+        patched.append(xp.where(marked, sums.transpose(0, 3, 1, 4, 2) @ choice, moment))
+        values = values * (1j * problem.u)
+    return patched
+
+
+def _geometric(left: Array, right: Array, n: int, highest: int) -> list[Array]:
+    """The moments over samples 0 to N − 1: the geometric series g(z) = Σ exp(z·u), and up to two derivatives."""
+    xp = namespace(left)
+    bins = right[..., None, :] - left.conj()[..., :, None]
+    z = 2j * pi * (bins - n * xp.rint(bins.real / n))
+    small = abs(z) < 2e-3  # where Taylor's series errs by no more than rounding makes the closed form do
+    whole, step = xp.exp(z), xp.expm1(z / n)
+    scale, step = 1 / xp.where(small, 1, step), (1 + step) / n
+    exact = [(whole - 1) * scale]
+    if highest:
+        exact.append((whole - exact[0] * step) * scale)
+    if highest > 1:
+        exact.append((whole - (exact[0] / n + 2 * exact[1]) * step) * scale)
+    sums = [n, (n - 1) / 2, *(n / (p + 1) - 0.5 + p / (12 * n) for p in (2, 3, 4))]  # Σ u^p
+    z = z[small]
+    for p, derivative in enumerate(exact):
+        derivative[small] = sums[p] + z * (sums[p + 1] + z / 2 * sums[p + 2])
+    return [1j**p * derivative if p else derivative for p, derivative in enumerate(exact)]
+
+
+def _summed(
+    problem: Problem, left: Array, right: Array, highest: int, mirrored: bool, places: Array, weights: Array
+) -> list[Array]:
+    """The moments, term by term, over (B or 1, G, T) samples with those weights."""
     xp = problem.xp
-    parts = xp.ascontiguousarray(values).reshape(len(values), -1).view(xp.float64)
-    return problem.weight * inner(parts, parts)
+    total: list[Array] = [0] * (highest + 1)
+
+    def sampler(lines: Array) -> Callable[[Array], Array]:
+        """From places to (B, windows, G, K, T) atoms."""
+        if problem.times is not None:
+            return lambda some: shapes.atoms(lines[:, :, None], problem.u[some[:, None, :, None]], problem.middle)
+        atoms = Atoms(problem, lines.reshape(len(lines), -1, lines.shape[-1])[..., : shapes.DRIFT])
+        return lambda some: atoms.at(some).reshape(*some.shape[:2], *lines.shape[1:3], some.shape[2]).swapaxes(1, 2)
+
+    samplers = [sampler(right)] + ([] if left is right else [sampler(left)])
+    step = max(MOST_ENTRIES // max((left[..., 0].size + right[..., 0].size) * weights.shape[1], 1), 16)
+    for start in range(0, places.shape[-1], step):
+        some = places[..., start : start + step]
+        atoms = [at(some) for at in samplers]
+        rows = (atoms[-1] * weights[:, None, :, None, start : start + step]).conj()
+        rows = xp.concatenate([rows, rows.conj()], axis=-2) if mirrored else rows
+        for power in range(highest + 1):
+            total[power] = total[power] + 1j**power * (rows @ atoms[0].swapaxes(-1, -2))
+            rows = rows * problem.u[some[:, None, :, None]] if power < highest else rows
+    size = left.shape[2]
+    return [xp.concatenate([part[..., :size, :], part[..., size:, :]], axis=1) for part in total] if mirrored else total

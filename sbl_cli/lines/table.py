@@ -1,119 +1,128 @@
-"""From a settled fit to the rows of the line table, still in bins and the batch's scale."""
+"""From components to the rows of the line table, still in bins and the batch's scale."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import pi
 from typing import Any
 
-from sbl_cli.devices import Array, namespace
-from sbl_cli.devices.segments import scatter_sums
-from sbl_cli.lines.fit import closest
-from sbl_cli.lines.noise import TREND
-from sbl_cli.lines.problem import CLOSEST, last_of, mean_envelope, next_of
-from sbl_cli.lines.selection import Settled
-from sbl_cli.lines.significance import margin
-from sbl_cli.lines.sums import Atoms, energy
+from sbl_cli.devices import Array, to_host
+from sbl_cli.lines.fit import closest, steady_gaps
+from sbl_cli.lines.lineset import Columns
+from sbl_cli.lines.problem import CLOSEST, following, preceding
+from sbl_cli.lines.shapes import (
+    DECAY,
+    FREQUENCY,
+    PARAMETERS,
+    STEADY,
+    atoms,
+    half_width,
+    mean_envelope,
+    value_of,
+    widened,
+)
+from sbl_cli.lines.sums import energy
+from sbl_cli.lines.trials import NEIGHBOURS, Trials
 from sbl_cli.lines.uncertainty import spread
+from sbl_cli.spectrum.step import squared
+
+_VAGUE = 0.4
+"""The relative error of an amplitude from which a line with a neighbour is unresolved: its 95% interval is ±80%."""
+
+_MOST_ENERGY = 1.2
+"""The most of the signal's energy that a line can have without cancelling another, but for its mirror image's share."""
 
 
-@dataclass
-class Table:
-    """Lines, in arrays of one shape, but for `amplitudes`, which has a last axis of snapshots.
+@dataclass(frozen=True)
+class Table(Columns):
+    """lines, deviations: (K, 3) the parameters and their standard deviations. width: of a broad line, else NaN.
 
-    pole: frequency and decay in bins, with `frequency_std` and `decay_std`. amplitudes: complex, at the reference
-    time. snr: the line's energy over the noise near it. decaying: an impure line whose envelope falls.
+    amplitudes: (K, L) complex, with their phases at the reference time. snr: the line's energy over the noise near it.
     """
 
     row: Array
-    pole: Array
-    frequency_std: Array
-    decay_std: Array
+    lines: Array
+    deviations: Array
+    width: Array
     amplitudes: Array
     amplitude: Array
     amplitude_std: Array
     phase_std: Array
     snr: Array
     unresolved: Array
-    impure: Array
-    decaying: Array
 
-    def take(self, which: Array) -> Table:
-        return Table(**{name: values[which] for name, values in vars(self).items()})
+    def on_host(self) -> Table:
+        """Parameters that no line has do not travel."""
+        kept = PARAMETERS if self.lines.size and not bool(STEADY.describes(self.lines).all()) else 1
+        narrow = replace(self, lines=self.lines[:, :kept], deviations=self.deviations[:, :kept])
+        table = Table(**{name: to_host(values) for name, values in vars(narrow).items()})
+        return replace(table, lines=widened(table.lines, PARAMETERS), deviations=widened(table.deviations, PARAMETERS))
 
     @classmethod
     def empty(cls, xp: Any, snapshots: int) -> Table:
-        real, flag, amplitudes = xp.zeros(0), xp.zeros(0, bool), xp.zeros((0, snapshots), complex)
-        return cls(xp.zeros(0, int), real + 0j, real, real, amplitudes, real, real, real, real, flag, flag, flag)
-
-    @classmethod
-    def join(cls, tables: list[Table]) -> Table:
-        xp = namespace(tables[0].row)
-        return cls(**{name: xp.concatenate([vars(table)[name] for table in tables]) for name in vars(tables[0])})
+        real, lines, amplitudes = xp.zeros(0), xp.zeros((0, PARAMETERS)), xp.zeros((0, snapshots), complex)
+        return cls(xp.zeros(0, int), lines, lines, real, amplitudes, real, real, real, real, xp.zeros(0, bool))
 
 
-def tabulate(settled: Settled, reference: float) -> tuple[Table, Array]:
-    """The lines of a fit with K > 0, with amplitudes at time u = `reference`, and the bins from the line before each.
+def tabulate(state: Trials, rows: Array, reference: float, mix: Array | None) -> Table:
+    """The lines of a fit with K > 0. reference: the time of the phases, in record lengths from the first sample.
 
-    Each signal's lines ascend from its widest gap, so that no cluster is cut where a cyclic axis closes.
+    mix: (B, snapshots, L) gives the snapshots from the rows of samples that stood for them.
+
+    An amplitude is that at the reference where all lines decay, and else the RMS over the record.
     """
-    problem, fit, xp = settled.problem, settled.fit, settled.problem.xp
-    poles, (count, lines) = fit.poles, fit.poles.shape
-    level, dof = settled.noise.at_lines(problem.wrap(poles))
-    # Student's t: a level that few samples measure widens the 95% interval by this much.
-    deviation = xp.sqrt(level) * (1 + 0.65 / dof)
-    unit = spread(problem, fit, reference)
-    pinned = problem.pinned(poles)
+    problem, fit, xp = state.problem, state.fit, state.problem.xp
+    fit = fit if mix is None else replace(fit, amplitudes=mix @ fit.amplitudes)
+    lines, time, pinned = fit.lines, problem.first + reference, problem.pinned(fit.lines)
+    level, dof = state.noise.under_all(lines)
+    deviation = xp.sqrt(level) * (1 + 0.65 / dof)  # Student's t widens the 95% interval by this much
+    envelope, rate = mean_envelope(lines), 4 * pi * value_of(lines, DECAY) + 1e-4
+    if problem.shape.last:
+        size, moment = xp.exp(-2 * pi * time * value_of(lines, DECAY)), time + 0 * rate
+    else:
+        size, moment = xp.sqrt(envelope), 1 / rate - 1 / xp.expm1(xp.minimum(rate, 700))
+    unit = spread(problem, fit, moment, time)
     # Over many snapshots, the noise in each amplitude adds to their mean square, and to the curvature with it.
-    seen, excess = (abs(fit.amplitudes) ** 2).mean(axis=1) + 1e-300, level * unit.power * (1 - 1 / problem.snapshots)
+    seen, excess = squared(fit.amplitudes).mean(axis=1) + 1e-300, level * unit.power * (1 - 1 / problem.snapshots)
     power = xp.maximum(seen - excess, seen / problem.snapshots)
-    frequency_std = xp.where(pinned, 0, deviation * xp.sqrt(unit.frequency) * seen / power)
+    variances = fit.variances(problem)
+    deviations = (deviation * seen / power)[..., None] * xp.sqrt(variances) + 0 * lines
+    deviations[..., FREQUENCY] *= ~pinned
     # A pair's errors grow steeply as it closes, and its true separation may be less than the fitted one.
-    doubt = (frequency_std + next_of(frequency_std)) / xp.maximum(problem.gaps(poles), CLOSEST)
-    doubt = xp.where((problem.gaps(poles) < 1) & (not problem.damped), xp.minimum(doubt, 0.5), 0)
-    doubt = xp.maximum(doubt, last_of(doubt))
-    relative = deviation * xp.sqrt(unit.amplitude * seen / power * (1 + excess / (2 * power)))
-    scale = xp.sqrt(power) * xp.exp(-2 * pi * reference * poles.imag)
-    rows, never = xp.arange(count)[:, None], xp.zeros(poles.shape, bool)
-    pressed = never if problem.damped else problem.gaps(poles) < 1.1 * closest(problem, fit, level)
-    lost = (unit.frequency < 1e-190) & ~pinned  # rounding left the fit no hold on the frequency
-    table = Table(
-        row=rows + xp.zeros(lines, int),
-        pole=problem.wrap(poles) + 0j,
-        frequency_std=frequency_std * (1 + doubt / 3),
-        decay_std=deviation * xp.sqrt(unit.decay) * seen / power,
-        amplitudes=(fit.amplitudes * xp.exp(2j * pi * reference * poles)[:, None, :]).swapaxes(1, 2),
-        amplitude=scale,
-        amplitude_std=relative * scale * (1 + doubt),
-        phase_std=xp.where(pinned, 0, deviation * xp.sqrt(unit.phase) * (1 + doubt / 3)),
-        snr=power * problem.count[:, None] * mean_envelope(poles) * xp.where(pinned, 1, problem.weight) / level,
-        unresolved=pressed | last_of(pressed) | lost,
-        impure=never,
-        decaying=never,
+    gaps, frequency_std = steady_gaps(problem, lines), deviations[..., FREQUENCY]
+    doubt = xp.minimum((frequency_std + following(frequency_std)) / xp.maximum(gaps, CLOSEST), 0.5) * (gaps < 1)
+    doubt = xp.maximum(doubt, preceding(doubt))
+    deviations[..., FREQUENCY] *= 1 + doubt / 3
+    relative = deviation * xp.sqrt(unit.amplitude * seen / power * (1 + excess / (2 * power))) * (1 + doubt)
+    own = power * envelope * problem.mass[:, None] * xp.where(pinned, 1, problem.per_sample)
+
+    reach = NEIGHBOURS + half_width(lines)
+    close = problem.gaps(lines) < reach + following(half_width(lines))
+    to_edge = (
+        lines[..., FREQUENCY]
+        if problem.times is not None
+        else problem.length / 4 - abs(lines[..., FREQUENCY] - problem.length / 4)
     )
-    order = xp.argsort(problem.wrap(poles).real, axis=1)
-    gaps = xp.roll(problem.gaps(xp.take_along_axis(problem.wrap(poles), order, axis=1)), 1, axis=1)
-    turn = (xp.argmax(gaps, axis=1)[:, None] + xp.arange(lines)) % lines
-    order, gaps = xp.take_along_axis(order, turn, axis=1), xp.take_along_axis(gaps, turn, axis=1)
-    gaps[:, 0] = xp.inf
-    table, gaps = table.take((table.row.ravel(), order.ravel())), gaps.ravel()
-    return table, gaps
+    mirrored = (to_edge < reach) & ~pinned & problem.real
+    pressed = gaps < 1.1 * closest(problem, fit, level)
+    unresolved = pressed | preceding(pressed) | (variances[..., FREQUENCY] < 1e-190) & ~pinned
+    unresolved |= (close | preceding(close) | mirrored) & ~(relative < _VAGUE)
+    unresolved |= mirrored & (to_edge < xp.maximum(4 * frequency_std, 1.1 * CLOSEST))
+    whole = energy(problem, problem.samples)[:, None] / (problem.per_sample * problem.snapshots)
+    unresolved |= (close | preceding(close) | mirrored) & (own > _MOST_ENERGY * whole)
 
-
-def without_trend_noise(settled: Settled, table: Table) -> tuple[Table, Array]:
-    """The table less the lines near zero that only keep coloured noise from leaking, and their (B,) power."""
-    problem, xp, bins = settled.problem, settled.problem.xp, table.pole.real
-    doubtful = (abs(bins) < 2 * TREND) & (settled.noise.coloured[table.row] | table.impure)
-    if not bool(doubtful.any()):
-        return table, xp.zeros(len(problem))
-    level, dof = settled.noise.at(table.row, bins)
-    gain = table.snr * problem.snapshots * xp.where(problem.pinned(bins), problem.weight, 1)
-    if problem.damped:  # lines that cancel each other, or their mirror images, explain less than their size says
-        fit = settled.fit
-        slow = fit.amplitudes * (abs(problem.wrap(fit.poles).real) < 2 * TREND)[:, None]
-        gain = xp.minimum(gain, energy(problem, Atoms(problem, fit.poles).synthesise(slow))[table.row] / level)
-    # The floor here is extrapolated, and may be too low by more than its degrees of freedom allow for.
-    needed = xp.where(abs(bins) < 0.5, 0, 3)
-    noise = doubtful & (margin(problem, gain, 1.0, dof, problem.span[table.row]) < needed)
-    power = table.amplitude**2 * xp.where(problem.pinned(bins), 1, problem.weight) * noise
-    return table.take(~noise), scatter_sums(power, table.row, len(problem))
+    turn = atoms(lines, xp.full(1, time), problem.middle)[..., 0]
+    columns = {
+        "row": rows[:, None] + xp.zeros(fit.size, int),
+        "lines": widened(lines, PARAMETERS),
+        "deviations": widened(deviations, PARAMETERS),
+        "width": xp.nan * power,
+        "amplitudes": (fit.amplitudes * (size * xp.exp(1j * xp.angle(turn)))[:, None]).swapaxes(1, 2),
+        "amplitude": xp.sqrt(power) * size,
+        "amplitude_std": relative * xp.sqrt(power) * size,
+        "phase_std": deviation * xp.sqrt(unit.phase) * (1 + doubt / 3) * ~pinned,
+        "snr": own / level,
+        "unresolved": unresolved,
+    }
+    columns["lines"][..., FREQUENCY] = problem.wrap(lines[..., FREQUENCY])
+    return Table(**{name: values.reshape(-1, *values.shape[2:]) for name, values in columns.items()})

@@ -7,33 +7,43 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sbl_cli.devices import Array, namespace
-from sbl_cli.lines.fit import Fit, refine
+from sbl_cli.devices import Array
+from sbl_cli.lines.fit import Fit, refine, steady_gaps
+from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.noise import Noise
-from sbl_cli.lines.normal import Windows, diagonal, poles_from
-from sbl_cli.lines.peaks import BENEFIT, Peaks, significance_of_adding
-from sbl_cli.lines.problem import CLOSEST, Problem, last_of, next_of
-from sbl_cli.lines.significance import kinship, margin, nearness, searched
-from sbl_cli.lines.sums import Atoms, Periodogram
+from sbl_cli.lines.peaks import Peaks, margin_of_adding
+from sbl_cli.lines.periodogram import Periodogram
+from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
+from sbl_cli.lines.score import margin, nearness, searched, splits
+from sbl_cli.lines.shapes import DECAY, FREQUENCY, half_width, value_of
+from sbl_cli.lines.sums import MOST_ENTRIES, Atoms
 
-_WINDOW = 6
-_WHOLE = 24
-_MOST_SAMPLES = 1 << 22
+NEIGHBOURS = 1.5
+"""Bins within which one line can stand in for another: a line's main lobe, and half of its first sidelobe."""
+
+_REFITTED, _MOST_REFITTED = 6, 24
+"""Lines that a trial moves: the nearest few, or all of them where they are crowded or may be each other's aliases."""
+
+_SPLIT = 0.3
+"""Bins from a line at which its split starts: about the least that `closest` allows in noise."""
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """T trials that succeeded: each one's row, its (T, W) old lines, the (T, W′) poles to replace them, its margin."""
+class Exchange(Columns):
+    """T trials that succeeded: each one's row, its (T, W) old lines, the (T, W′, P) to replace them, and its margin."""
 
     row: Array
     members: Array
-    poles: Array
+    lines: Array
     margin: Array
+
+    def successes(self) -> Exchange:
+        return self.take(self.margin > 0)
 
 
 @dataclass(frozen=True)
 class Trials:
-    """The state that moves start from."""
+    """The state that moves start from. lowest: (B,) as `refine` takes its noise."""
 
     problem: Problem
     fit: Fit
@@ -46,139 +56,126 @@ class Trials:
         problem, fit, noise = self.problem.take(rows), self.fit.take(rows), self.noise.take(rows)
         return Trials(problem, fit, self.residual[rows], self.spectrum.take(rows), noise, self.lowest[rows])
 
-    def additions(self, peaks: Peaks) -> Outcome:
+    def additions(self, peaks: Peaks) -> Exchange:
         problem, xp, row = self.problem, self.problem.xp, peaks.row
-        members = self._around(row, peaks.pole)
-        old = self.fit.poles[row[:, None], members]
-        new = peaks.pole
-        if old.shape[1] and not problem.damped:
-            offset = problem.wrap(new[:, None] - old)
+        members = self._around(row, peaks.lines)
+        old, new = self.fit.lines[row[:, None], members], peaks.lines.copy()
+        if self.fit.size and not problem.shape.last:  # a fitted line pushes the peak of a missing neighbour away
+            offset = problem.wrap(new[:, :1] - old[..., FREQUENCY])
             nearest = xp.take_along_axis(offset, xp.argmin(abs(offset), axis=1)[:, None], axis=1)[:, 0]
-            inward = xp.where(abs(nearest) < 0.3, nearest - xp.where(nearest < 0, -0.3, 0.3), 0.4 * nearest)
-            moves = (abs(nearest) < 1.5) & ~(problem.pinned(new) & (nearest != 0))
-            new = xp.where(moves, new - inward, new)
-            if problem.real:
-                new = abs(new) if problem.times is not None else problem.length / 2 - abs(problem.length / 2 - abs(new))
-        level, dof = self.noise.at(row, new)
-        needed = 0.6 * level * dof * -xp.expm1(-(4 + problem.snapshots) / dof)
-        poles, near, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), needed)
-        lines = self.fit.poles.shape[1]
-        newcomer = xp.argmax(abs(problem.wrap(poles[:, :, None] - old[:, None, :])).min(axis=2), axis=1) if lines else 0
-        near = near[xp.arange(len(row)), newcomer]
-        span = searched(problem.span[row], lines, near)
-        margins = significance_of_adding(problem, self.noise, row, new, gain, span)
-        return _successes(row, members, poles, margins + BENEFIT * ((near > 0) & self.noise.coloured[row]))
+            inward = xp.where(abs(nearest) < _SPLIT, nearest - xp.where(nearest < 0, -_SPLIT, _SPLIT), 0.4 * nearest)
+            moves = (abs(nearest) < NEIGHBOURS) & ~(problem.pinned(new) & (nearest != 0))
+            new[:, FREQUENCY] = problem.fold(new[:, FREQUENCY] - inward * moves)
+        level, dof = self.noise.under(row, new)
+        needed = 0.6 * level * dof * -xp.expm1(-(4 + problem.snapshots) / dof)  # well under any threshold
+        lines, near, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), needed)
+        moved = abs(problem.wrap(lines[..., :1] - old[:, None, :, FREQUENCY]))
+        newcomer = xp.argmax(moved.min(axis=2), axis=1) if self.fit.size else 0 * row
+        span = searched(problem, self.fit.size, near[xp.arange(len(row)), newcomer])
+        new = lines[xp.arange(len(row)), newcomer] if problem.shape.last else new
+        return Exchange(row, members, lines, margin_of_adding(problem, self.noise, row, new, gain, span)).successes()
 
-    def merges(self) -> Outcome | None:
+    def merges(self) -> Exchange | None:
         """Try one line in place of two neighbours, where the fit is unsure of the weaker or of their separation."""
         problem, fit, xp = self.problem, self.fit, self.problem.xp
-        lines = fit.poles.shape[1]
-        if lines < 2:
+        if fit.size < 2:
             return None
-        gaps = problem.gaps(fit.poles)
-        following = next_of(fit.poles)
-        close = gaps < 1.5 + (abs(fit.poles.imag) + abs(following.imag) if problem.damped else 0)
+        gaps, width = problem.gaps(fit.lines), half_width(fit.lines)
+        close = gaps < NEIGHBOURS + width + following(width)
         rows = xp.flatnonzero(close.any(axis=1))
         if not len(rows):
             return None
-        slack = diagonal(xp.linalg.inv(fit.curvature[rows]))
-        slack = xp.sqrt(abs(poles_from(problem, Windows.of(problem, lines), slack).real))
-        distance = abs(problem.wrap(following - fit.poles))[rows]
-        separation = (2 * xp.pi * distance / (slack + next_of(slack) + 1e-150)) ** 2 / 4
-        losses = fit.losses[rows]
-        guess = xp.minimum(xp.minimum(losses, next_of(losses)), separation)
-        level, dof = self.noise.at(rows[:, None], fit.poles[rows])
-        near = kinship(problem, fit)
-        span = searched(problem.span[rows, None], lines - 1, near[rows])
-        pinned = problem.pinned(fit.poles[rows])
-        unsure = (margin(problem, guess / 2.5, level, dof, span) < 0) | pinned | next_of(pinned) | (gaps[rows] < 0.2)
-        which, left = xp.nonzero(close[rows] & unsure)
+        some, gaps, decay = fit.take(rows), gaps[rows], value_of(fit.lines[rows], DECAY)
+        deviation = xp.sqrt(some.variances(problem)[..., FREQUENCY])
+        # A pair that closes changes as the square of its distance, so the fall is a quarter of what its slope says.
+        closing = (gaps**2 + (following(decay) - decay) ** 2) / (8 * (deviation + following(deviation)) ** 2 + 1e-300)
+        guess = xp.minimum(xp.minimum(some.losses, following(some.losses)), closing)
+        level, dof = self.noise.under(rows[:, None], some.lines, as_left=True)
+        near, pinned = splits(problem, some), problem.pinned(some.lines)
+        near = xp.maximum(near, pinned | following(pinned))
+        unsure = margin(problem, guess / 2.5, level, dof, searched(problem, fit.size - 1, near)) < 0
+        which, left = xp.nonzero(close[rows] & (unsure | pinned | following(pinned) | (gaps < 4 * CLOSEST)))
         if not len(which):
             return None
-        row, right = rows[which], (left + 1) % lines
-        one, other = fit.poles[row, left], fit.poles[row, right]
+        row, right = rows[which], (left + 1) % fit.size
+        one, other = fit.lines[row, left], fit.lines[row, right]
         strength = xp.sqrt((abs(fit.amplitudes) ** 2).sum(axis=1))
-        share = strength[row, right] / (strength[row, left] + strength[row, right] + 1e-300)
-        merged = one + share * problem.wrap(other - one)
+        share = (strength[row, right] / (strength[row, left] + strength[row, right] + 1e-300))[:, None]
         # The free line takes the place of an offset. If it is one, `pinnings` will find that next.
-        merged = xp.where(problem.pinned(one), other, xp.where(problem.pinned(other), one, merged))
-        if problem.damped and problem.real:  # a decay at zero and its neighbour may be one mode of low Q
-            merged = xp.where(one.real == 0, 0.2 + abs(one.imag) * 0.5 + 1j * one.imag, merged)
-        return self._replace(
-            row,
-            xp.stack([left, right], axis=1),
-            merged,
-            xp.maximum(near[row, left], problem.pinned(one) | problem.pinned(other)),
-        )
+        share = xp.where(problem.pinned(one)[:, None], 1, xp.where(problem.pinned(other)[:, None], 0, share))
+        between = other - one
+        between[:, FREQUENCY] = problem.wrap(between[:, FREQUENCY])
+        merged = xp.where(xp.isnan(between), xp.where(share > 0.5, other, one), one + share * between)
+        if problem.shape.last and problem.real:  # a decay at zero and its neighbour may be one mode of low Q
+            merged = xp.where(one[:, :1] == 0, one, merged)
+            merged[:, FREQUENCY] += (one[:, FREQUENCY] == 0) * (4 * CLOSEST + half_width(one) / 2)
+        return self._replace(row, xp.stack([left, right], axis=1), merged, near[which, left])
 
-    def pinnings(self) -> Outcome | None:
+    def pinnings(self) -> Exchange | None:
         """Try an offset in place of a line within a bin, or its own width, of 0; likewise at half the sample rate."""
-        problem, poles, xp = self.problem, self.fit.poles, self.problem.xp
-        if not problem.real or not poles.shape[1]:
+        problem, xp = self.problem, self.problem.xp
+        if not problem.real or not self.fit.size:
             return None
         top = problem.length / 2 if problem.times is None else xp.inf
-        distance = xp.stack([poles[:, 0].real, top - poles[:, -1].real], axis=1)
-        widths = xp.stack([poles[:, 0].imag, poles[:, -1].imag], axis=1)
-        row, end = xp.nonzero((distance > 0) & (distance < xp.maximum(widths, 1)))
+        ends = xp.stack([self.fit.lines[:, 0], self.fit.lines[:, -1]], axis=1)
+        distance = xp.stack([ends[:, 0, FREQUENCY], top - ends[:, 1, FREQUENCY]], axis=1)
+        row, end = xp.nonzero((distance > 0) & (distance < xp.maximum(value_of(ends, DECAY), 1)))
         if not len(row):
             return None
-        line = end * (poles.shape[1] - 1)
-        pole = poles[row, line]
-        return self._replace(row, line[:, None], pole - pole.real + xp.where(end == 0, 0, top), xp.ones(len(row)))
+        new = ends[row, end]
+        new[:, FREQUENCY] = xp.where(end == 0, 0, top)
+        return self._replace(row, (end * (self.fit.size - 1))[:, None], new, xp.ones(len(row)))
 
-    def _replace(self, row: Array, gone: Array, new: Array, near: Array) -> Outcome:
+    def _replace(self, row: Array, gone: Array, new: Array, near: Array) -> Exchange:
         """Put one line in place of the (T, G) lines `gone`, unless what is lost is significant."""
         problem, xp = self.problem, self.problem.xp
         members = self._around(row, new, gone)
         stays = ~(members[:, :, None] == gone[:, None, :]).any(axis=2)
-        old = self.fit.poles[row[:, None], members][stays].reshape(len(row), members.shape[1] - gone.shape[1])
-        level, dof = self.noise.at(row, new)
-        allowed = level * dof * xp.expm1(xp.minimum((25 + 2 * problem.snapshots) / dof, 30))
-        poles, _, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), -allowed)
-        span = searched(problem.span[row], max(self.fit.poles.shape[1] - 1, 1), near)
-        return _successes(row, members, poles, -margin(problem, -gain, level, dof, span))
+        old = self.fit.lines[row[:, None], members[stays].reshape(len(row), members.shape[1] - gone.shape[1])]
+        level, dof = self.noise.under(row, new, as_left=True)
+        allowed = level * dof * xp.expm1(xp.minimum((25 + 2 * problem.snapshots) / dof, 30))  # over any threshold
+        lines, _, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), -allowed)
+        span = searched(problem, max(self.fit.size - 1, 1), near)
+        return Exchange(row, members, lines, -margin(problem, -gain, level, dof, span)).successes()
 
-    def _around(self, row: Array, pole: Array, required: Array | None = None) -> Array:
-        """(T, W) the lines nearest to each pole; all of them where they are few, or far ones may be aliases."""
-        problem, xp = self.problem, self.problem.xp
-        lines = self.fit.poles.shape[1]
-        crowded = lines <= _WHOLE and (5 * lines > problem.weight * problem.length or problem.damped)
-        if lines <= _WINDOW or crowded or (lines <= _WHOLE and not problem.regular):
-            return xp.broadcast_to(xp.arange(lines), (len(row), lines))
-        distance = abs(problem.wrap(self.fit.poles[row].real - pole.real[:, None]))
+    def _around(self, row: Array, new: Array, required: Array | None = None) -> Array:
+        """(T, W) the lines to refit beside each new one."""
+        problem, xp, size = self.problem, self.problem.xp, self.fit.size
+        crowded = 5 * size > problem.per_sample * problem.length or problem.shape.last
+        aliased = problem.times is not None or problem.weights is not None
+        if size <= (_MOST_REFITTED if crowded or aliased else _REFITTED):
+            return xp.broadcast_to(xp.arange(size), (len(row), size))
+        distance = abs(problem.wrap(self.fit.lines[row, :, FREQUENCY] - new[:, :1]))
         if required is not None:
             distance[xp.arange(len(row))[:, None], required] = -1
-        return xp.argsort(distance, axis=1, kind="stable")[:, :_WINDOW]
+        return xp.argsort(distance, axis=1, kind="stable")[:, :_REFITTED]
 
     def _run(self, row: Array, members: Array, start: Array, needed: Array) -> tuple[Array, ...]:
-        """Fit `start` to the residual plus the members: the poles, their nearness, and the fall in rss.
+        """Fit `start` to the residual plus the members: the lines, their nearness, and the fall in rss.
 
         A trial is given up once that fall is seen not to reach `needed`.
         """
-        xp = self.problem.xp
-        start = xp.take_along_axis(start, xp.argsort(self.problem.wrap(start).real, axis=1), axis=1)
-        step = max(_MOST_SAMPLES // self.residual[0].size, 1)
+        xp, start = self.problem.xp, in_order(self.problem, start)
+        step = max(2 * MOST_ENTRIES // self.residual[0].size, 1)
         results = []
         for first in range(0, len(row), step):
             part = slice(first, first + step)
             rows, local = row[part], self.problem.take(row[part])
-            if members.shape[1] < self.fit.poles.shape[1]:
+            if members.shape[1] < self.fit.size:
                 amplitudes = xp.take_along_axis(self.fit.amplitudes[rows], members[part, None, :], axis=2)
-                atoms = Atoms(local, self.fit.poles[rows[:, None], members[part]])
+                atoms = Atoms(local, self.fit.lines[rows[:, None], members[part]])
                 local = local.with_samples(self.residual[rows] + atoms.synthesise(amplitudes))
             before = self.fit.rss[rows]
-            spaced = _spaced(local, local.wrap(start[part]))
-            fit = refine(local, spaced, self.lowest[rows], tol=0.05, goal=before - needed[part])
-            results.append((fit.poles, nearness(local, fit), before - fit.rss))
+            fit = refine(local, start[part], self.lowest[rows], tol=0.05, goal=before - needed[part])
+            results.append((fit.lines, nearness(local, fit), before - fit.rss))
         return tuple(xp.concatenate(parts) for parts in zip(*results, strict=True))
 
 
-def _spaced(problem: Problem, poles: Array) -> Array:
-    """Part lines that start on top of each other."""
-    clash = (problem.gaps(poles) < CLOSEST / 2) & (poles.imag == next_of(poles.imag))
-    return poles + CLOSEST * last_of(clash)
-
-
-def _successes(row: Array, members: Array, poles: Array, margins: Array) -> Outcome:
-    won = namespace(row).flatnonzero(margins > 0)
-    return Outcome(row[won], members[won], poles[won], margins[won])
+def in_order(problem: Problem, lines: Array) -> Array:
+    """(B, K, P) lines as a fit starts from them: ascending, and parted where steady ones coincide."""
+    xp, bins = problem.xp, problem.wrap(lines[..., FREQUENCY])
+    order = xp.argsort(bins, axis=1, kind="stable")
+    lines = lines[xp.arange(len(lines))[:, None], order]
+    lines[..., FREQUENCY] = xp.take_along_axis(bins, order, axis=1)
+    lines[..., FREQUENCY] += CLOSEST * preceding(steady_gaps(problem, lines) < CLOSEST / 2)
+    return lines

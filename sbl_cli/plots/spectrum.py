@@ -20,12 +20,12 @@ _MOST_CAPTIONS = 6
 
 def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None, window: str | None) -> Figure:
     lines = result.lines_of(index)
-    truth = _truth(result, index)
+    truth, damped = _truth(result, index), result.header.settings.damped
     marks = Curve(np.append(lines["frequency"], truth.frequency), np.append(lines["amplitude"], truth.amplitude), "")
     fourier, sbl = curves.fourier_curve(result, index, window), curves.sbl_curve(result, index)
     noise = curves.noise_curve(result, index, views.extent(result))
 
-    view = xlim or views.main_view(result, marks.frequency)
+    view = xlim or views.main_view(result, np.append(views.of_interest(result, index), truth.frequency))
     close_up = None if xlim else views.close_up(result, lines, view)
     title = canvas.title(result, _summary(result, len(lines["index"])), index)
     page, panels = canvas.page(title, [2.7, 2.5] if close_up else [3.6])
@@ -35,11 +35,12 @@ def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None,
         _curve(axes, fourier, color=GREY, linewidth=0.7)
         _curve(axes, sbl, color=BLUE, linewidth=0.8)
         _curve(axes, noise, color=BLACK, linewidth=0.9, linestyle="--")
-        if "decay" in lines and len(lines["index"]) and not is_taper(window):
+        if damped and len(lines["index"]) and not is_taper(window):
             frequency, amplitude = curves.line_shapes(result, lines)
             shapes = axes.plot(frequency, decibels(amplitude), color=RED, linewidth=0.7)
             shapes[0].set_label("each line alone in FFT / N")
-        _lines(axes, lines, stems=sbl is None or "decay" in lines)
+        _lines(axes, lines, stems=sbl is None or damped, damped=damped)
+        _extents(axes, result, index, lines)
         if len(truth.frequency):
             style: dict[str, Any] = {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "none"}
             axes.plot(truth.frequency, decibels(truth.amplitude), color=GREEN, label=truth.label, zorder=4, **style)
@@ -69,7 +70,7 @@ def _curve(axes: Axes, curve: Curve | None, **style: Any) -> None:
         canvas.trace(axes, curve.frequency, decibels(curve.amplitude), label=curve.label, **style)
 
 
-def _lines(axes: Axes, lines: dict[str, np.ndarray], *, stems: bool) -> None:
+def _lines(axes: Axes, lines: dict[str, np.ndarray], *, stems: bool, damped: bool) -> None:
     frequency, amplitude, spread = lines["frequency"], lines["amplitude"], lines["amplitude_std"]
     level, bottom = decibels(amplitude), axes.get_ylim()[0]
     bars = np.array(
@@ -77,7 +78,7 @@ def _lines(axes: Axes, lines: dict[str, np.ndarray], *, stems: bool) -> None:
     )
     unresolved, impure = lines["unresolved"].astype(bool), lines["impure"].astype(bool)
     kinds = {
-        ("lines at t = 0" if "decay" in lines else "lines") + ", ±1σ": (~unresolved & ~impure, "o", RED),
+        ("lines at t = 0" if damped else "lines") + ", ±1σ": (~unresolved & ~impure, "o", RED),
         "unresolved lines": (unresolved, "s", "white"),
         "not pure tones": (impure & ~unresolved, "D", "white"),
     }
@@ -98,6 +99,22 @@ def _lines(axes: Axes, lines: dict[str, np.ndarray], *, stems: bool) -> None:
                 zorder=5,
                 label=name,
             )
+
+
+def _extents(axes: Axes, result: Result, index: int, lines: dict[str, np.ndarray]) -> None:
+    """The frequencies that each line covers, and any band that stands out and was left as noise."""
+    half = views.half_extent(result, lines)
+    if (wide := half > 0).any():
+        frequency, level = lines["frequency"][wide], decibels(lines["amplitude"][wide])
+        axes.hlines(
+            level, frequency - half[wide], frequency + half[wide], RED, linewidth=3, alpha=0.4, label="width or sweep"
+        )
+    if result.noise_band is not None and result.noise_share is not None and result.noise_share[index] > 0:
+        (low, high), (first, last) = result.noise_band[index], views.extent(result)
+        label = f"left as noise, {100 * result.noise_share[index]:.3g}% of the power"
+        for ends in [(low, high)] if low <= high else [(low, last), (first, high)]:
+            axes.axvspan(*ends, color=GREY, alpha=0.15, linewidth=0, zorder=0, label=label)
+            label = ""
 
 
 def _captions(axes: Axes, result: Result, lines: dict[str, np.ndarray], enlarged: Limits | None) -> None:

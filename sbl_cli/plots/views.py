@@ -51,6 +51,21 @@ def around(result: Result, positions: np.ndarray, least_margin: float | None = N
     return view if 0 < view[1] - view[0] < 0.5 * (high - low) else (low, high)
 
 
+def half_extent(result: Result, lines: dict[str, np.ndarray]) -> np.ndarray:
+    """Half of each broad line's width, or of the band that a drifting one sweeps; else 0."""
+    if "width" not in lines:
+        return np.zeros(len(lines["frequency"]))
+    return (np.nan_to_num(lines["width"]) + abs(np.nan_to_num(lines["drift"])) / bin_width(result)) / 2
+
+
+def of_interest(result: Result, index: int) -> np.ndarray:
+    """Frequencies that the first view must show: all that the lines cover, and what stands out and has no line."""
+    lines = result.lines_of(index)
+    half = half_extent(result, lines)
+    band = np.empty(0) if result.noise_band is None else result.noise_band[index]
+    return np.concatenate([lines["frequency"] - half, lines["frequency"] + half, band[np.isfinite(band)]])
+
+
 def main_view(result: Result, positions: np.ndarray) -> Limits:
     """A band is the user's own choice of view."""
     return extent(result) if result.header.settings.band else around(result, positions)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from itertools import pairwise
+from math import isnan
 
 import numpy as np
 
@@ -15,12 +16,17 @@ _ORDER = (
     *("atom", "frequency", "frequency_std", "amplitude", "amplitude_std", "phase", "phase_std"),
     *("decay", "decay_std", "q", "snr_db", "unresolved", "impure"),
 )
+_DECAY = ("decay", "decay_std", "q")
+_LATER = ("shape", *_DECAY, "drift", "drift_std", "width")
+"""In CSV these follow `noise_variance`, so that no earlier column moves. With --damped, a decay's are in `_ORDER`."""
 
 
 def json_lines(result: Result, first: int = 0) -> str:
     """One object per signal, one per line. `first` is the index of the result's first signal in its recording."""
     header = result.header
-    lines = _objects({name: _cells(column, "null") for name, column in _line_columns(result).items()})
+    lines = _objects(
+        {name: _cells(column, "null", '"') for part in _line_columns(result) for name, column in part.items()}
+    )
     ends = np.searchsorted(result.lines["index"], np.arange(result.count + 1)).tolist()
     fields = {"source": [json.dumps(header.source)] * result.count}
     fields |= {name: _cells(column, "null") for name, column in _places(result, first).items()}
@@ -28,6 +34,11 @@ def json_lines(result: Result, first: int = 0) -> str:
     fields |= {name: [json.dumps(value)] * result.count for name, value in constants.items()}
     for name in ("iterations", "converged", "noise_variance", "structured", "decaying"):
         fields[name] = _cells(getattr(result, name), "null")
+    if result.outliers is not None and result.noise_band is not None and result.noise_share is not None:
+        fields["outliers"], fields["noise_share"] = _cells(result.outliers, "null"), _cells(result.noise_share, "null")
+        fields["noise_band"] = [
+            "null" if isnan(low) else f"[{low}, {high}]" for low, high in result.noise_band.tolist()
+        ]
     fields["lines"] = ["[" + ", ".join(lines[low:high]) + "]" for low, high in pairwise(ends)]
     for row, reason in result.failures.items():
         fields["lines"][row] += f', "error": {json.dumps(reason)}'
@@ -38,7 +49,8 @@ def csv_rows(result: Result, first: int = 0, *, with_header: bool = True) -> str
     """One row per line."""
     rows = result.lines["index"]
     columns = {name: column[rows] for name, column in _places(result, first).items()}
-    columns |= _line_columns(result) | {"noise_variance": result.noise_variance[rows]}
+    earlier, later = _line_columns(result)
+    columns |= earlier | {"noise_variance": result.noise_variance[rows]} | later
     cells = [[csv_cell(result.header.source)] * len(rows), *(_cells(column, "") for column in columns.values())]
     heading = [("source", *columns)] if with_header else []
     return "".join(",".join(row) + "\n" for row in [*heading, *zip(*cells, strict=True)])
@@ -51,11 +63,17 @@ def _places(result: Result, first: int) -> dict[str, np.ndarray]:
     return places
 
 
-def _line_columns(result: Result) -> dict[str, np.ndarray]:
-    return {name: result.lines[name] for name in _ORDER if name in result.lines}
+def _line_columns(result: Result) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    lines, damped = result.lines, result.header.settings.damped
+    earlier = {name: lines[name] for name in _ORDER if name in lines and (damped or name not in _DECAY)}
+    return earlier, {name: lines[name] for name in _LATER if name in lines and name not in earlier}
 
 
-def _cells(column: np.ndarray, missing: str) -> list[str]:
+def _cells(column: np.ndarray, missing: str, quote: str = "") -> list[str]:
+    if column.dtype.kind == "U":
+        return [quote + word + quote for word in column.tolist()]
+    if column.dtype.kind == "f" and np.isnan(column).all():
+        return [missing] * len(column)
     if column.dtype.kind == "b":
         return np.where(column, "true", "false").tolist()
     cells = list(map(repr, column.tolist()))

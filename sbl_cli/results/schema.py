@@ -32,7 +32,7 @@ def signal_arrays(result: Result) -> dict[str, np.ndarray]:
 
 
 def line_arrays(result: Result) -> dict[str, np.ndarray]:
-    arrays = {f"lines/{name}": column for name, column in result.lines.items()}
+    arrays = {f"lines/{name}": _stored(column) for name, column in result.lines.items()}
     if result.snapshot_amplitudes is not None:
         arrays["snapshot_amplitudes"] = result.snapshot_amplitudes
     return arrays
@@ -79,12 +79,23 @@ def assemble(arrays: Mapping[str, np.ndarray], flat: Mapping[str, Any]) -> Resul
     content |= {name: arrays[name] for name in (*SHARED, *PER_SIGNAL, *PER_LINE) if name in arrays}
     return Result(
         header=picked(Header, values),
-        lines={name.removeprefix("lines/"): array for name, array in arrays.items() if name.startswith("lines/")},
+        lines={
+            name.removeprefix("lines/"): _loaded(array) for name, array in arrays.items() if name.startswith("lines/")
+        },
         failures={int(index): reason.decode() for index, reason in failed},
         truth=truth,
         **{name: values[name] for name in ("device", "samples_rate", "samples_centre")},
         **content,
     )
+
+
+def _stored(column: np.ndarray) -> np.ndarray:
+    """HDF5 has no type for NumPy's text, and every word that a column holds is ASCII."""
+    return column.astype(f"S{column.dtype.itemsize // 4}") if column.dtype.kind == "U" else column
+
+
+def _loaded(column: np.ndarray) -> np.ndarray:
+    return column.astype(f"U{column.dtype.itemsize}") if column.dtype.kind == "S" else column
 
 
 def _plain(value: Any) -> Any:

@@ -16,6 +16,10 @@ MOST_SIGNALS = 1000
 _MARKS = {
     "unresolved": "too close to a neighbour for the two to be told apart surely",
     "impure": "not a steady tone; it drifts, decays or is modulated",
+    "decaying": "its amplitude is the RMS over the record",
+    "drifting": "its frequency is the mean over the record",
+    "broad": "it wanders, is modulated or is driven by noise; given are its mean frequency and RMS amplitude",
+    "trend": "the level changes slowly; given is its mean",
 }
 
 
@@ -27,8 +31,10 @@ def table(result: Result, first: int = 0, total: int | None = None) -> str:
     result = take(result, 0, MOST_SIGNALS - first)
     text = [_title(result, total)] if first == 0 else []
     if len(result.lines["index"]):
-        text += _aligned((_places(result, first) if total > 1 else {}) | _measures(result))
-        text += [f"{mark}: {meaning}" for mark, meaning in _MARKS.items() if np.any(result.lines.get(mark))]
+        marks = _marks(result)
+        words = [", ".join(mark for mark in marks if marks[mark][row]) for row in range(len(result.lines["index"]))]
+        text += _aligned((_places(result, first) if total > 1 else {}) | _measures(result) | {"": words})
+        text += [f"{mark}: {meaning}" for mark, meaning in _MARKS.items() if mark in marks and marks[mark].any()]
     if total > 1 and (empty := result.count - len(set(result.lines["index"].tolist()) | result.failures.keys())):
         text.append(f"no lines in {empty:,} of signals {first} to {first + result.count - 1}")
     if first + result.count == MOST_SIGNALS < total:
@@ -79,7 +85,7 @@ def _measures(result: Result) -> dict[str, list[str]]:
     time = header.time_unit
 
     def measured(name: str) -> list[str]:
-        return _with_errors(lines[name], lines[f"{name}_std"])
+        return _with_errors(lines[name], lines[f"{name}_std"], np.isfinite(lines[name]))
 
     if "atom" in lines:
         columns = {"atom": _shown(lines["atom"], "d")}
@@ -100,17 +106,30 @@ def _measures(result: Result) -> dict[str, list[str]]:
         columns["amplitude" + unit] = measured("amplitude")
         phase = np.where(signs, lines["phase"].round(4), lines["phase"].round(12))
         columns["phase (rad)"] = _with_errors(phase + 0.0, lines["phase_std"])
-    if "decay" in lines:
-        quality = [f"{q:.4g}" if math.isfinite(q) else "" for q in lines["q"].tolist()]  # none without a decay
-        columns |= {f"decay (1/{time})": measured("decay"), "Q": quality}
-    columns["SNR (dB)"] = _shown(lines["snr_db"], ".1f")
-    marks = [mark for mark in _MARKS if mark in lines]
-    columns[""] = [", ".join(mark for mark in marks if lines[mark][row]) for row in range(len(lines["index"]))]
-    return columns
+    if _needs(lines, "decay"):
+        columns |= {f"decay (1/{time})": measured("decay"), "Q": _shown(lines["q"], ".4g")}
+    if _needs(lines, "drift"):
+        columns[f"drift ({header.frequency_unit}/{time})"] = measured("drift")
+    if "width" in lines and np.isfinite(width := np.where(lines["frequency_std"] > 0, lines["width"], np.nan)).any():
+        columns[f"width ({header.frequency_unit})"] = _shown(width, ".2g")
+    return columns | {"SNR (dB)": _shown(lines["snr_db"], ".1f")}
+
+
+def _needs(lines: dict[str, np.ndarray], name: str) -> bool:
+    return name in lines and bool(np.isfinite(lines[name]).any())
+
+
+def _marks(result: Result) -> dict[str, np.ndarray]:
+    """The rows that get each mark. An impure line is marked by its shape, where the result has shapes."""
+    lines = result.lines
+    if "shape" not in lines:  # atoms, or a result from before shapes
+        return {mark: lines[mark] for mark in _MARKS if mark in lines}
+    shape = np.where((lines["shape"] == "broad") & (lines["frequency_std"] == 0), "trend", lines["shape"])
+    return {"unresolved": lines["unresolved"]} | {mark: lines["impure"] & (shape == mark) for mark in list(_MARKS)[2:]}
 
 
 def _shown(values: np.ndarray, form: str) -> list[str]:
-    return [format(value, form) for value in values.tolist()]
+    return [format(value, form) if math.isfinite(value) else "" for value in values.tolist()]
 
 
 def _with_errors(values: np.ndarray, stds: np.ndarray, wanted: np.ndarray | bool = True) -> list[str]:

@@ -32,7 +32,22 @@ def test_json_csv_and_the_result_file_hold_the_same_numbers(sbl, tones, tmp_path
     with h5py.File(tmp_path / "x.sbl.h5") as file:
         assert set(file["lines"]) == set(lines[0])
         for name, column in file["lines"].items():
-            assert [line[name] for line in lines] == [json.loads(row[name]) for row in rows] == column[()].tolist()
+            if name == "shape":
+                stored, printed = column.asstr()[()].tolist(), [row[name] for row in rows]
+            else:
+                stored = [None if value != value else value for value in column[()].tolist()]
+                printed = [json.loads(row[name] or "null") for row in rows]
+            assert [line[name] for line in lines] == printed == stored
+
+
+@pytest.mark.parametrize("decay", [(), ("decay", "decay_std", "q")])
+def test_the_csv_columns_of_release_0_1_keep_their_places(sbl, tones, decay):
+    tones()
+    measures = [name + end for name in ("frequency", "amplitude", "phase") for end in ("", "_std")]
+    released = ["source", "index", *measures, *decay, "snr_db", "unresolved", "impure", "noise_variance"]
+    heading = sbl("estimate", "x.npy", "--csv", *["--damped"] * bool(decay)).stdout.splitlines()[0].split(",")
+    assert heading[: len(released)] == released
+    assert {"shape", "decay", "drift", "drift_std", "width"} < set(heading) and len(set(heading)) == len(heading)
 
 
 def test_the_table_goes_to_stdout_and_notes_to_stderr(sbl, tones):
@@ -64,6 +79,32 @@ def test_without_the_spectrum_the_lines_are_the_same_and_nothing_large_is_stored
     assert sbl.records("x.npy") == sbl.records("x.npy", "--no-spectrum")
     with h5py.File(tmp_path / "x.sbl.h5") as file:
         assert not {"frequency", "spectrum", "gamma", "floor", "samples"} & set(file)
+
+
+def test_a_moving_tone_gets_its_columns_and_the_advice_that_helps(sbl, tmp_path):
+    u, random = np.arange(512) / 512, np.random.default_rng(0)
+    np.save(tmp_path / "sweep.npy", np.cos(2 * np.pi * (80 * u + 10 * u**2)) + random.normal(0, 0.05, 512))
+    np.save(tmp_path / "burst.npy", np.cos(2 * np.pi * 80 * u) * (abs(u - 0.5) < 0.3) + random.normal(0, 0.05, 512))
+    for name, mark, column, absent in [
+        ("sweep", "drifting", "drift (", "width ("),
+        ("burst", "broad", "width (", "drift ("),
+    ]:
+        done = sbl("estimate", f"{name}.npy")
+        assert (
+            mark in done.stdout and column in done.stdout and absent not in done.stdout and "decay" not in done.stdout
+        )
+        assert "--frame" in done.stderr and "--damped" not in done.stderr
+
+
+def test_the_run_names_what_it_left_as_noise_and_counts_its_outliers(sbl, tmp_path):
+    random = np.random.default_rng(0)
+    np.save(tmp_path / "red.npy", np.convolve(random.normal(size=1100), 0.9 ** np.arange(77), "valid"))
+    assert re.search(
+        r"left as noise: \d+% of the power, from 0 to 0\.\d+ cycles/sample", sbl("estimate", "red.npy").stderr
+    )
+    np.save(tmp_path / "spike.npy", random.normal(size=256) + 100 * (np.arange(256) == 9))
+    assert "1 sample lost weight" in sbl("estimate", "spike.npy").stderr
+    assert [sbl.records("spike.npy", *option)[0]["outliers"] for option in ([], ["--keep-outliers"])] == [1, 0]
 
 
 def test_a_decaying_signal_gets_a_note_and_with_damped_its_rate(sbl, tmp_path):

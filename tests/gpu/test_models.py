@@ -42,6 +42,10 @@ def coloured():
     return tones(1, 512, (0.3,)).real + noise, {}
 
 
+def wandering():
+    return tones(2, 128, (0.2,)) * np.exp(0.1j * np.random.default_rng(6).normal(size=(2, 128)).cumsum(axis=1))
+
+
 def some_unusable():
     signals = tones(5)
     signals[1], signals[2, 7], signals[3, 2:] = 0, np.inf, np.nan
@@ -76,6 +80,11 @@ MODELS = {
     "damped": lambda: (tones(2, 96, (-0.2, 0.1), decay=0.03), {"damped": True}),
     "real damped with gaps": lambda: (with_gaps(tones(1, 96, (0.2,), decay=0.03).real, 0.1), {"damped": True}),
     "decaying, undamped model": lambda: (tones(1, 128, (0.2,), decay=0.02), {}),
+    "drifting": lambda: (tones(2, 128, (0.2,)) * np.exp(2e-3j * np.arange(128) ** 2), {}),
+    "broad": lambda: (wandering(), {}),
+    "real broad with gaps": lambda: (with_gaps(wandering().real, 0.05), {}),
+    "a trend": lambda: (tones(2).real + np.linspace(0, 9, 64), {}),
+    "outliers": lambda: (tones(4) + 30 * (np.arange(64) == 17), {}),
     "real dictionary": lambda: sparse(float),
     "complex joint dictionary": lambda: sparse(complex, joint=True),
     "band": lambda: (tones(1, 8192), {"band": (0.095, 0.115)}),
@@ -99,6 +108,7 @@ def test_a_model_gives_the_result_of_the_cpu(gpu, model):
     assert differences(found, expected).within_tolerance
     np.testing.assert_array_equal(found.iterations, expected.iterations)
     np.testing.assert_allclose(found.noise_variance, expected.noise_variance, rtol=1e-6)
+    assert list(found.lines.pop("shape", "")) == list(expected.lines.pop("shape", ""))
     for name, column in expected.lines.items():
         np.testing.assert_allclose(found.lines[name], column, rtol=1e-4, atol=1e-6, err_msg=name)
 

@@ -3,6 +3,28 @@
 import numpy as np
 from scipy.signal import lfilter
 
+from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.shapes import STEADY
+from sbl_cli.spectrum.batch import Grid
+
+
+def problem_of(samples, *, weights=None, times=None):
+    count, snapshots, n = samples.shape
+    return Problem(
+        samples=samples,
+        weights=weights,
+        times=times,
+        grid=Grid(0, 1 / (16 * n), 16 * n),
+        shape=STEADY,
+        snapshots=snapshots,
+        false_alarm=0.01,
+        count=np.full(count, float(n)),
+        mass=np.full(count, float(n) if weights is None else weights.sum(axis=2).mean()),
+        span=float(n),
+        known_noise=None,
+        quantum=np.zeros(count),
+    )
+
 
 def noise(rng, shape, real=False):
     """Of unit variance."""

@@ -90,6 +90,7 @@ def test_a_line_under_one_step_is_found_where_noise_dithers_the_rounding():
 def test_lines_do_not_depend_on_the_units(scale):
     signals = tones(64, [6.4, 12.8, 13.44]) + 0.3 * noise(np.random.default_rng(4), (20, 64))
     plain, scaled = estimate(signals).lines, estimate(signals * scale).lines
+    assert list(plain.pop("shape")) == list(scaled["shape"])
     for name, column in plain.items():
         np.testing.assert_allclose(scaled[name] / (scale if "amplitude" in name else 1), column, rtol=1e-6)
 

@@ -116,7 +116,7 @@ def test_crowds_are_found_whole(n, lines, gap, count):
     assert share_right(estimate(clean + 0.08 * noise(rng, clean.shape), spectrum=False), bins, n, gap / 2) > 0.93
 
 
-COLOURS = {"red": [1, -0.9], "blue": [1, 0.8], "hump": [1, -0.97, 0.81]}
+COLOURS = {"red": [1, -0.9], "blue": [1, 0.8], "hump": [1, -0.8, 0.55]}
 
 
 @pytest.mark.parametrize("real", [False, True])

@@ -33,9 +33,11 @@ def test_rounding_loses_little_beside_the_error_bar(value, std):
 def test_doubtful_lines_are_marked_and_the_marks_explained(tones):
     result = estimate(tones())
     flags = {"unresolved": np.array([True, False]), "impure": np.array([False, True])}
-    *_, first, second, key, other_key = table(replace(result, lines=result.lines | flags)).splitlines()
-    assert (first.split()[-1], second.split()[-1]) == ("unresolved", "impure")
-    assert (key.split(":")[0], other_key.split(":")[0]) == ("unresolved", "impure")
+    shaped = result.lines | flags | {"shape": np.array(["steady", "broad"])}
+    for lines, mark in (shaped, "broad"), ({name: shaped[name] for name in shaped.keys() - {"shape"}}, "impure"):
+        *_, first, second, key, other_key = table(replace(result, lines=lines)).splitlines()
+        assert (first.split()[-1], second.split()[-1]) == ("unresolved", mark)
+        assert (key.split(":")[0], other_key.split(":")[0]) == ("unresolved", mark)
 
 
 def test_slow_lines_get_a_period(tones):

@@ -13,7 +13,9 @@ def test_files_batched_together_give_what_each_gives_alone(sbl, tones):
         tones(name, *shape, seed=seed)
     alone = [record for name in shapes for record in sbl.records(name)]
     for one, other in zip(sbl.records(*shapes, "-o", "out"), alone, strict=True):
-        assert one.pop("lines") == [pytest.approx(line, rel=1e-6, abs=1e-9) for line in other.pop("lines")]
+        for line, same in zip(one.pop("lines"), other.pop("lines"), strict=True):
+            numbers = {name: value for name, value in same.items() if isinstance(value, float)}
+            assert line == same | {name: pytest.approx(value, rel=1e-6, abs=1e-9) for name, value in numbers.items()}
         assert one == pytest.approx(other)
 
 

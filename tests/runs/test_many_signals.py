@@ -42,6 +42,7 @@ def test_a_result_does_not_depend_on_the_chunks_or_the_jobs(tones, monkeypatch, 
     assert cut.failures == whole.failures
     np.testing.assert_array_equal(cut.iterations, whole.iterations)
     np.testing.assert_allclose(cut.gamma, whole.gamma, rtol=1e-5)
+    np.testing.assert_array_equal(cut.lines.pop("shape"), whole.lines.pop("shape"))
     for name, column in whole.lines.items():
         np.testing.assert_allclose(cut.lines[name], column, rtol=1e-6, atol=1e-8, err_msg=name)
 

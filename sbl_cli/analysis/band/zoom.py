@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sbl_cli.analysis.estimates import Estimates
+from sbl_cli.analysis.estimates import Estimates, strong_among
 from sbl_cli.settings import Settings
 
 _FLOOR_POINTS = 1024
@@ -45,8 +45,8 @@ class Zoom:
 
     def restore(self, estimates: Estimates) -> Estimates:
         """Crop to the band and undo the gains. The lines' phases must already allow for the delay."""
-        estimates = replace(estimates, noise_variance=estimates.noise_variance / self.noise_gain)
-        return self._floor(self._spectrum(self._lines(estimates)))
+        estimates = replace(estimates, noise_variance=estimates.noise_variance / self.noise_gain, weights=None)
+        return self._noise_band(self._floor(self._spectrum(self._lines(estimates))))
 
     def _inside(self, frequency: np.ndarray) -> np.ndarray:
         low, high = self.band
@@ -65,6 +65,16 @@ class Zoom:
         if snapshots is not None:
             snapshots = snapshots[inside] * np.exp(1j * self.turn) / self.line_gain
         return replace(estimates, lines=lines, snapshot_amplitudes=snapshots)
+
+    def _noise_band(self, estimates: Estimates) -> Estimates:
+        """What is left as noise outside the band is no concern of this run's, and nor is a decay there."""
+        assert estimates.noise_band is not None and estimates.noise_share is not None
+        band, lines = np.clip(estimates.noise_band, *self.band), estimates.lines
+        inside = np.where(band[:, 0] < band[:, 1], 1, np.nan)
+        decaying = strong_among(lines, lines["impure"] & (lines["decay"] > 0), len(band))
+        return replace(
+            estimates, noise_band=band * inside[:, None], noise_share=estimates.noise_share * inside, decaying=decaying
+        )
 
     def _grid(self, oversample: int) -> np.ndarray:
         """The grid points in the band, or the nearest one if none is."""

@@ -118,6 +118,11 @@ def cholesky(machine, matrices):
     return _each_matrix(machine, np.linalg.cholesky, matrices)
 
 
+def slogdet(machine, matrices):
+    machine.load("cuSOLVER")
+    return computed(machine, lambda stack: tuple(np.linalg.slogdet(stack)), data(matrices))
+
+
 def solve(machine, matrices, sides):
     if sides.ndim > 1 and matrices.shape[:-1] != sides.shape[:-1]:
         raise ValueError("a must have (..., M, M) shape and b must have (..., M, K) for multidimensional b")
@@ -154,4 +159,4 @@ SPECIAL = {
     for function in (empty, empty_like, full, asarray, ascontiguousarray, concatenate, stack, where, matmul, einsum)
 }
 SPECIAL |= {function.__name__: function for function in (searchsorted, lexsort, bincount)}
-SPECIAL |= {f"linalg.{function.__name__}": function for function in (inv, cholesky, solve, qr)}
+SPECIAL |= {f"linalg.{function.__name__}": function for function in (inv, cholesky, slogdet, solve, qr)}

@@ -1,0 +1,188 @@
+"""Where steady lines may not be the best description: crowds of them, humps, and bumps of the floor.
+
+The tests here only save time, since the score decides. Regions are cut out on the host.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from math import log2, pi, remainder
+from typing import NamedTuple
+
+import numpy as np
+
+from sbl_cli.devices import Array, to_host
+from sbl_cli.lines import score
+from sbl_cli.lines.broad import WINDOWS, Humps
+from sbl_cli.lines.bumps import Bump
+from sbl_cli.lines.cells import cells_of
+from sbl_cli.lines.shapes import FREQUENCY, half_width
+from sbl_cli.lines.survey import Survey
+from sbl_cli.spectrum.step import squared
+
+_WIDEST = 0.75 * WINDOWS[-1]
+
+_STANDING = 10.0
+"""The ratio to a chain's median power from which a line may be steady while the rest are not."""
+
+_STEEP = 1000.0
+"""The ratio to its base from which a bump at zero frequency leaks, so that subtracting it pays."""
+
+
+class Region(NamedTuple):
+    """The humps between `low` and `high`, and the lines there whose height is under `cap`, may be replaced.
+
+    broad: whether a hump may replace them. hump: the one hump that is to be solved again instead, or −1.
+    goal: the gain of a hump that has already won there, and `centre` is its own.
+    """
+
+    row: int
+    low: float
+    high: float
+    cap: float
+    broad: bool
+    hump: int = -1
+    goal: float = 0.0
+    centre: float = 0.0
+
+
+def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
+    problem, fitted = survey.problem, survey.fitted
+    doubts = to_host(_doubts(survey)) if len(fitted.row) else np.zeros(0, int)
+    if not (doubts.any() or len(humps) or bumps):
+        return []
+    row, bins, reach = map(to_host, (fitted.row, fitted.lines[:, FREQUENCY], half_width(fitted.lines)))
+    heights = np.where(to_host(problem.pinned(fitted.lines)), np.inf, to_host(fitted.heights))
+    hump_row, centre, width = map(to_host, (humps.row, humps.centre, humps.half_width))
+    skirts = to_host(humps.skirts > 2 * humps.noise)  # then the larger window
+    reaches = np.clip(np.maximum(3 * width, 8 * skirts), 1, _WIDEST / 2)
+    regions = [
+        Region(int(hump_row[k]), centre[k] - half, centre[k] + half, np.inf, True, k) for k, half in enumerate(reaches)
+    ]
+
+    def around(r: int, low: float, high: float, broad: bool) -> Iterator[Region]:
+        own = slice(*np.searchsorted(row, [r, r + 1]))
+        inside = heights[own][
+            (bins[own] - low) % problem.length <= high - low
+            if problem.cyclic
+            else (bins[own] >= low) & (bins[own] <= high)
+        ]
+        inside = inside[np.isfinite(inside)]
+        yield Region(r, low, high, np.inf, broad)
+        if len(inside) > 3 and inside.max() > (cap := _STANDING * np.median(inside)):
+            yield Region(r, low, high, cap, broad)
+
+    for r in np.union1d(row[doubts > 0], hump_row).tolist():
+        own, mine = slice(*np.searchsorted(row, [r, r + 1])), hump_row == r
+        middle, spread = np.append(bins[own], centre[mine]), np.append(reach[own], np.minimum(width[mine], 8) + 1)
+        doubt = np.append(doubts[own], np.full(mine.sum(), 3))
+        for low, high, members in _chains(middle, spread, problem.length if problem.cyclic else np.inf):
+            if doubt[members].max() and not (len(members) == 1 and doubt[members[0]] == 3):
+                regions += around(r, low - 1e-6, high + 1e-6, high - low <= _WIDEST and doubt[members].max() > 1)
+    for bump in bumps:
+        broad = bump.width <= _WIDEST and (not bump.at_edge or bump.top > _STEEP * bump.base)
+        top = min(max(bump.centre, bump.low), bump.high)
+        low, high = max(bump.low, top - _WIDEST / 3), min(bump.high, top + _WIDEST / 3)
+        if broad:
+            regions += around(bump.row, low, high, True)
+        if not broad or bump.high - bump.low > 2 * (high - low):
+            regions.append(Region(bump.row, bump.low, bump.high, np.inf, False))
+    return regions
+
+
+def untried(regions: list[Region], survey: Survey, humps: Humps, rows: Array, tried: set[Hashable]) -> list[Region]:
+    """Those that have not been `tried` with the same weights and as many components near them. They now are."""
+    places = [
+        (to_host(survey.fitted.row), to_host(survey.fitted.lines[:, FREQUENCY])),
+        (to_host(humps.row), to_host(humps.centre)),
+    ]
+    names, mass, fresh = to_host(rows), to_host(survey.problem.mass), []
+    for region in regions:
+        middle = remainder((region.low + region.high) / 2, survey.problem.length if survey.problem.cyclic else np.inf)
+        own = (bins[slice(*np.searchsorted(row, [region.row, region.row + 1]))] for row, bins in places)
+        near = tuple(int((abs(bins - middle) < WINDOWS[-1] / 2).sum()) for bins in own)
+        size = round(log2(region.high - region.low + 4))
+        key = (
+            names[region.row],
+            round(middle / 2),
+            size,
+            region.cap < np.inf,
+            region.broad,
+            region.hump < 0,
+            near,
+            mass[region.row],
+        )
+        fresh += [] if key in tried else [region]
+        tried.add(key)
+    return fresh
+
+
+def _chains(middle: np.ndarray, spread: np.ndarray, period: float) -> Iterator[tuple[float, float, np.ndarray]]:
+    """The ends and the members of each chain, and of the parts of one that is too wide for a window."""
+    order = np.argsort(middle - spread)
+    low, high = (middle - spread)[order], (middle + spread)[order]
+    if period < np.inf:  # cut the axis at its widest gap
+        turn = int(np.argmax(np.append(low[1:], low[0] + period) - high)) + 1
+        order, low, high = (
+            np.append(part[turn:], part[:turn] + shift) for part, shift in ((order, 0), (low, period), (high, period))
+        )
+    gaps = low[1:] - np.maximum.accumulate(high)[:-1]
+    cuts = (np.flatnonzero(gaps > score.LINK) + 1).tolist()
+    pending = [(start, stop, True) for start, stop in zip([0, *cuts], [*cuts, len(order)], strict=True)]
+    while pending:
+        start, stop, whole = pending.pop()
+        ends = float(low[start]), float(high[start:stop].max())
+        wide = ends[1] - ends[0] > _WIDEST and stop - start > 1
+        if whole or not wide:
+            yield *ends, order[start:stop]
+        if wide:
+            cut = start + 1 + int(gaps[start : stop - 1].argmax())
+            pending += [(start, cut, False), (cut, stop, False)]
+
+
+def _doubts(survey: Survey) -> Array:
+    """(K,) 2 for a line in a chain of three, or with power left beside it; 1 if it and the next may be one decay."""
+    problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
+    place, bins = xp.arange(len(fitted.row)), fitted.lines[:, FREQUENCY]
+    first, stop = xp.searchsorted(fitted.row, fitted.row), xp.searchsorted(fitted.row, fitted.row, side="right")
+    after = xp.where(place + 1 < stop, place + 1, first)
+    gap = (bins[after] - bins) % problem.length if problem.cyclic else bins[after] - bins
+    gap = xp.where(after == place, xp.inf, xp.where(gap < 0, xp.inf, gap))
+    reach = half_width(fitted.lines)
+    linked = gap < score.LINK + reach + reach[after]
+    slow = (abs(bins) < score.SLOWEST) & (~problem.pinned(fitted.lines) & problem.real | (gap < score.RAMP))
+    doubts = 2 * (linked & (linked[after] | (reach + reach[after] > 0)) | _left_beside(survey) | slow)
+    pairs = xp.flatnonzero(gap < 1)
+    if len(pairs):
+        doubts[pairs] = xp.maximum(doubts[pairs], 1 * _like_one_decay(survey, pairs, after[pairs], gap[pairs]))
+    return doubts
+
+
+def _left_beside(survey: Survey) -> Array:
+    """(K,) whether the residual within 3 bins of a line, or within 10, has more power than noise does once in 1,000."""
+    problem, fitted, xp, layout = survey.problem, survey.fitted, survey.problem.xp, cells_of(survey.problem)
+    bins, row = problem.fold(fitted.lines[:, :1] + xp.arange(-10.0, 11.0)), fitted.row[:, None]
+    noise = survey.noise
+    level = noise.at(row, bins)[0] - noise.floor_at(row, bins)[0] + noise.stiff_at(row, bins[:, 10:11])
+    ratio = survey.power[row, layout.bin_at(bins)] / level
+    found = xp.zeros(len(row), bool)
+    for reach in (3, 10):
+        dof = 2 * reach + 1 - 1.5 / problem.snapshots
+        mean = xp.maximum(ratio[:, 10 - reach : 11 + reach].sum(axis=1) / dof, 1)
+        found |= problem.snapshots * dof * (mean - 1 - xp.log(mean)) > 4.5
+    return found & (survey.noise.variance > 4 * problem.least_noise)[fitted.row]
+
+
+def _like_one_decay(survey: Survey, one: Array, other: Array, gap: Array) -> Array:
+    """Whether a pair's waveform differs from one exponential's by less than the price that a line more would pay."""
+    problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
+    beat = xp.exp(2j * pi * gap[:, None, None] * (xp.arange(8) + 0.5) / 8)
+    wave = fitted.amplitudes[one, :, None] + fitted.amplitudes[other, :, None] * beat
+    ratio = (wave[..., 1:] * wave[..., :-1].conj()).sum(axis=(1, 2)) / squared(wave[..., :-1]).sum(axis=(1, 2))
+    single = ratio[:, None, None] ** xp.arange(8)
+    left = squared(wave).sum(axis=(1, 2)) - squared((wave * single.conj()).sum(axis=2)).sum(axis=1) / squared(
+        single
+    ).sum(axis=(1, 2))
+    row = fitted.row[one]
+    level = survey.noise.at(row, fitted.lines[one, FREQUENCY])[0]
+    return left / 8 * problem.mass[row] * problem.per_sample**2 < level * (score.SURCHARGE / 2 + 2 * problem.snapshots)

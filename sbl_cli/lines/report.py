@@ -1,0 +1,117 @@
+"""What is reported of a finished search: the table, and what its rows leave of each signal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sbl_cli.devices import Array, to_host
+from sbl_cli.lines import broad_rows, weights
+from sbl_cli.lines.broad import Humps
+from sbl_cli.lines.bumps import Bump
+from sbl_cli.lines.cells import cells_of, means
+from sbl_cli.lines.floor import along_record
+from sbl_cli.lines.lineset import Columns
+from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.selection import Settled
+from sbl_cli.lines.shapes import STEADY
+from sbl_cli.lines.survey import Survey
+from sbl_cli.lines.table import Table, tabulate
+from sbl_cli.spectrum.step import squared
+
+
+@dataclass(frozen=True)
+class Remainder(Columns):
+    """variance: (B,). floor: (B, C) the noise level in each cell. structured: whether it is more than smooth noise.
+
+    band: (B, 2) the strongest stretch that stands out and has no row, and `share` its part of the power; or NaN.
+    factors: (B, N) by which samples lost weight as outliers, or in loud stretches. residual: (B, L, N).
+    """
+
+    variance: Array
+    floor: Array
+    structured: Array
+    band: Array
+    share: Array
+    factors: Array
+    residual: Array
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """reference, mix: as `tabulate` takes them."""
+
+    reference: float
+    mix: Array | None
+
+    def __call__(
+        self, done: Array, groups: list[Settled], survey: Survey, humps: Humps, bumps: list[Bump], factors: Array
+    ) -> tuple[Table, Remainder]:
+        """The rows of the signals that are `done`, and the remainder of all."""
+        problem, noise, xp, layout = survey.problem, survey.noise, survey.problem.xp, cells_of(survey.problem)
+        table, finished = self._lines(done, groups, survey), to_host(done)
+        level = noise.floor_at(xp.arange(len(problem))[:, None], xp.asarray(layout.centres))[0]
+        level, variance = level + xp.zeros(len(layout.centres)), noise.variance
+        humps, bumps = humps.take(done[humps.row]), [bump for bump in bumps if finished[bump.row]]
+        alone = [bump for bump in bumps if not len(broad_rows.holders(bump, humps, problem.length))]
+        if len(humps):
+            humps = humps if self.mix is None else replace(humps, amplitudes=self.mix[humps.row] @ humps.amplitudes)
+            table, is_noise = broad_rows.with_humps(problem, table, humps, bumps, noise, self.reference)
+            spectra = humps.take(is_noise).on_axis(problem).level
+            level += means(xp.asarray(layout.of_bin), spectra, len(layout.centres))
+            variance = variance + spectra.mean(axis=1)
+            alone += broad_rows.as_bumps(problem, humps.take(is_noise))
+
+        band, share, mass = np.full((len(problem), 2), np.nan), np.full(len(problem), np.nan), to_host(problem.mass)
+        narrow, humped = [], np.zeros(len(problem), bool)
+        for bump in sorted(alone, key=lambda bump: bump.power):
+            if problem.shape is STEADY and not bump.at_edge and broad_rows.is_line(problem, bump.width):
+                narrow.append(bump)
+            else:
+                band[bump.row], humped[bump.row] = _on_axis(problem, bump), humped[bump.row] or not bump.at_edge
+                share[bump.row] = 0.9 * min(bump.power / (mass[bump.row] * problem.per_sample), 1)
+        if narrow:
+            table = Table.join([table, broad_rows.bump_rows(problem, narrow)])
+        full = (survey.counts >= problem.most_lines) & (problem.length >= 16)
+        structured = (_uneven_in_time(survey, factors) | xp.asarray(humped) | full) & weights.measurable(noise)
+        residual = survey.residual if self.mix is None else self.mix @ survey.residual
+        return table, Remainder(variance, level, structured, xp.asarray(band), xp.asarray(share), factors, residual)
+
+    def _lines(self, done: Array, groups: list[Settled], survey: Survey) -> Table:
+        xp = survey.problem.xp
+        tables = [Table.empty(xp, survey.problem.snapshots)]
+        for group in groups:
+            wanted = xp.flatnonzero(done[group.rows])
+            if len(wanted) and group.state.fit.size:
+                group = group if len(wanted) == len(group.rows) else group.take(wanted)
+                mix = None if self.mix is None else self.mix[group.rows]
+                tables.append(tabulate(group.state, group.rows, self.reference, mix))
+        return Table.join(tables)
+
+
+def _on_axis(problem: Problem, bump: Bump) -> tuple[float, float]:
+    """Its ends. Of one that runs over the end of a cyclic axis, the first is the higher."""
+    bins, n = cells_of(problem).bins, problem.length
+    low, high = bump.band
+    if problem.cyclic and high - low < n:
+        return (low + n / 2) % n - n / 2, (high + n / 2) % n - n / 2
+    return max(low, bins[0]), min(high, bins[-1])
+
+
+def _uneven_in_time(survey: Survey, factors: Array) -> Array:
+    """(B,) Bartlett's test that the residual has one variance in eight stretches, which noise fails once in 30,000.
+
+    A deviance under 0.03 a sample, or a quarter either way, is not worth a remark however sure it is.
+    """
+    problem, xp = survey.problem, survey.problem.xp
+    given = problem.all_weights / factors[:, None]
+    sums, held = along_record(problem, given * squared(survey.residual), 8), along_record(problem, 1.0 * (given > 0), 8)
+    share = held / held.sum(axis=1, keepdims=True)
+    ratio = xp.where(held > 0, (sums + 1e-300) / (sums.sum(axis=1, keepdims=True) * share + 1e-300), 1)
+    deviance = -(share * xp.log(ratio)).sum(axis=1)
+    dof = survey.noise.dof
+    if (floor := survey.noise.background.floor) is not None:  # the power of coloured noise comes from fewer bins
+        width = xp.asarray(survey.noise.layout.widths * 1.0)
+        dof = dof * xp.where(floor.coloured, (floor.level @ width) ** 2 / (floor.level**2 @ width * width.sum()) / 4, 1)
+    return (deviance * dof > 16) & (deviance > 0.03)

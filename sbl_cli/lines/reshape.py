@@ -1,0 +1,239 @@
+"""Moves that change a component's shape. Rival descriptions of each region are scored, and the best one wins."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil, inf, log, log2, remainder
+
+import numpy as np
+
+from sbl_cli.devices import Array, to_host
+from sbl_cli.lines import broad, score
+from sbl_cli.lines.broad import Humps
+from sbl_cli.lines.bumps import PROMINENCE
+from sbl_cli.lines.cells import CELL
+from sbl_cli.lines.lineset import LineSet, marked
+from sbl_cli.lines.neighbourhood import Local, Neighbourhood, Verdict
+from sbl_cli.lines.regions import Region
+from sbl_cli.lines.rivals import Contents
+from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, widened
+from sbl_cli.lines.sums import MOST_ENTRIES
+from sbl_cli.lines.survey import Survey
+
+_MARGIN = 10
+"""Bins that a window has on each side of its region, to measure the noise and the skirts by."""
+
+_TEETH = (2, 5)
+"""Numbers of lines that are tried beside a hump that would replace them."""
+
+_NOTICEABLE = 3.0
+"""Nats that a hump must gain by being solved again for the lines around it to need another look."""
+
+
+@dataclass(frozen=True)
+class _Move:
+    """A better description of a region, on the host: the places of what goes, and what comes."""
+
+    region: Region
+    gain: float
+    lines_gone: np.ndarray
+    humps_gone: np.ndarray
+    lines: np.ndarray
+    hump: Humps | None
+
+    @property
+    def is_pedestal(self) -> bool:
+        """Whether the hump is only the noise under lines that stand, and wide enough for the floor to follow."""
+        if self.hump is None or self.region.cap == inf or len(self.humps_gone) or float(self.hump.middle[0]) == 0:
+            return False
+        return float(self.hump.half_width[0]) > score.LINK
+
+    def widens(self, humps: Humps) -> bool:
+        return self.hump is not None and bool(self.hump.window[0] > humps.window[self.region.hump])
+
+    @property
+    def is_refit(self) -> bool:
+        return self.region.hump >= 0 and self.hump is not None and not len(self.lines_gone) and not len(self.lines)
+
+
+def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSet, Humps, Array]:
+    """The lines and humps after the best moves, and (B,) which signals changed."""
+    problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
+    moves = _moves(survey, humps, regions)
+    # Beside a hump that is sized to hold them all, no line is significant; so the strongest are tried as a group.
+    heights, bins, again = to_host(fitted.heights), to_host(fitted.lines[:, FREQUENCY]), []
+    for move in moves:
+        if move.hump and move.region.hump < 0:
+            tall, place = heights[move.lines_gone], bins[move.lines_gone]
+            beside = (tall > tall[:, None]) & (abs(place - place[:, None]) < score.LINK)
+            teeth, centre = np.sort(tall[~beside.any(axis=1)])[::-1], float(move.hump.centre[0])
+            caps = {teeth[min(count, len(teeth)) - 1] for count in _TEETH if len(teeth) > 1}
+            again += [move.region._replace(cap=cap, goal=move.gain, centre=centre) for cap in sorted(caps)]
+    moves += _moves(survey, humps, again)
+
+    lines_stay, humps_stay = np.ones(len(fitted.row), bool), np.ones(len(humps), bool)
+    changed, period = np.zeros(len(problem), bool), problem.length if problem.cyclic else inf
+    taken: dict[int, list[Region]] = defaultdict(list)
+    new_lines, new_humps = [], []
+    for move in sorted(moves, key=lambda move: (move.is_refit, -move.gain)):
+        region = move.region
+        # Moves were judged as if each were the only one, which holds while they are not in each other's windows.
+        apart = (
+            abs(remainder((region.low + region.high - other.low - other.high) / 2, period))
+            - (region.high - region.low + other.high - other.low) / 2
+            for other in taken[region.row]
+        )
+        if not humps_stay[move.humps_gone].all() or (not move.is_refit and min(apart, default=inf) < 1.5 * _MARGIN):
+            continue
+        taken[region.row].append(region)
+        if move.is_pedestal:
+            continue
+        lines_stay[move.lines_gone] = humps_stay[move.humps_gone] = False
+        changed[region.row] |= not move.is_refit or move.gain > _NOTICEABLE or move.widens(humps)
+        new_lines.append(LineSet(xp.full(len(move.lines), region.row), xp.asarray(move.lines)))
+        new_humps += [move.hump] if move.hump else []
+    lines = LineSet.join([LineSet(fitted.row, fitted.lines).take(xp.asarray(lines_stay)), *new_lines])
+    humps = Humps.join([humps.take(xp.asarray(humps_stay)), *new_humps])
+    return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
+
+
+def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:
+    sizes, (_, snapshots, n) = defaultdict(list), survey.residual.shape
+    moves: list[_Move] = []
+    for region in regions:
+        sizes[max(2 ** ceil(log2(region.high - region.low + 2 * _MARGIN)), broad.WINDOWS[0])].append(region)
+    for size, alike in sizes.items():
+        step = max(MOST_ENTRIES // (snapshots * (n + 4 * min(size, broad.WINDOWS[-1]) ** 2)), 1)
+        for first in range(0, len(alike), step):
+            moves += _contest(survey, humps, alike[first : first + step], size)
+    return moves
+
+
+def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int) -> Iterator[_Move]:
+    contents, xp = Contents(survey, humps, regions, size), survey.problem.xp
+    rivals, contested = list(contents.waveforms()), contents.may_be_broad.copy()
+    for which, _ in rivals:
+        contested[which] = True
+    chosen, number = xp.flatnonzero(contested), contested.cumsum() - 1
+    if not len(chosen):
+        return
+    contest = _Contest(survey, contents, chosen)
+    for which, fit in rivals:
+        contest.try_lines(number[which], widened(fit.lines, PARAMETERS), fit.amplitudes)
+    contest.try_lines(xp.flatnonzero(contest.humps_gone[1].any(axis=1)))
+    contest.try_hump(xp.flatnonzero(contents.may_be_broad[chosen]))
+    gain, places, used, numbers = map(to_host, (contest.best - contest.incumbent, *contest.local, chosen))
+    hump_places, hump_used = map(to_host, contest.humps_gone)
+    for k, (kept, lines, hump) in contest.winners.items():
+        gone = places[k][used[k] & ~kept[: used.shape[1]]]
+        yield _Move(regions[numbers[k]], float(gain[k]), gone, hump_places[k][hump_used[k]], lines, hump)
+
+
+class _Contest:
+    """The neighbourhoods of the `chosen` regions, with the score of what they have now and of its best rival."""
+
+    def __init__(self, survey: Survey, contents: Contents, chosen: Array) -> None:
+        problem, xp, humps = contents.problem.take(chosen), survey.problem.xp, contents.humps
+        self.row, (self.middle, self.start) = contents.row[chosen], (part[chosen] for part in contents.hump())
+        self.noise, window = survey.noise, min(contents.size, broad.WINDOWS[-1])
+        bins = xp.rint(self.middle)[:, None] + xp.arange(-window // 2, window // 2)
+
+        places, member = contents.places[chosen], contents.member[chosen]
+        distance = abs(problem.wrap(survey.fitted.lines[places, FREQUENCY] - self.middle[:, None]))
+        order, used = marked(
+            xp.arange(places.shape[1]) + 0 * places, contents.used[chosen] & (distance < window / 2 + 3) | member
+        )
+        places, member, standing = (
+            xp.take_along_axis(part, order, axis=1) for part in (places, member, contents.standing[chosen])
+        )
+        self.local = places, used
+        lines, amplitudes = survey.lines_at(places, used)
+        self.others = Local(lines, amplitudes, used & standing, used & ~member & ~standing)
+
+        places, member = contents.hump_places[chosen], contents.hump_member[chosen]
+        self.humps_gone = marked(places, member)
+        distance = abs(problem.wrap(humps.middle[places] - self.middle[:, None]))
+        overlapping = contents.hump_used[chosen] & ~member & (distance < (window + humps.window[places]) / 2)
+        own_atoms, own_amplitudes, own_variances = humps.atoms_of(*self.humps_gone)
+        parts = [
+            (lines, amplitudes, 0.0 * used),
+            (own_atoms, own_amplitudes, 0 * own_variances),
+            humps.atoms_of(*marked(places, overlapping)),
+        ]
+        level = survey.noise.stiff_at(self.row[:, None], bins) + 0 * bins
+        self.place = Neighbourhood.of(problem, contents.residual[chosen], bins, level, parts)
+        extra = self.place.covariance(own_atoms, own_variances) if own_atoms.size else 0.0
+        verdict = self.place.judge(Local(lines, amplitudes, used, used & False), xp.full(len(chosen), inf), extra=extra)
+        present = verdict.score
+        if bool(self.others.optional.any()):  # a rival gets no credit for lines that could go without it
+            pruned = replace(self.others, required=used & ~self.others.optional)
+            present = xp.maximum(present, self.place.judge(pruned, xp.full(len(chosen), inf), extra=extra).score)
+        first = ~(contents.hump_used[chosen] & ~member & (humps.middle[places] != 0)).any(axis=1)
+        self.price, gone = score.hump_price(problem, self.middle, first), self.humps_gone[0]
+        prices = humps.price[gone] + score.hump_price(problem, humps.middle[gone], first[:, None])
+        seen = abs(problem.wrap(humps.middle[gone] - self.middle[:, None])) < window / 2
+        self.incumbent = present - (prices * (self.humps_gone[1] & seen)).sum(axis=1)
+        # A rival may not pass for noise what the floor, or the present description, does not.
+        self.loudest = xp.maximum(verdict.noise, 1.25 * self.place.level)
+        self.incumbent -= score.SURCHARGE * (contents.goal[chosen] > 0)  # where the data cannot tell, lines stand
+        self.again = contents.refitted[chosen] >= 0
+        self.best = xp.where(self.again, -inf, self.incumbent + contents.goal[chosen])
+        self.winners: dict[int, tuple[np.ndarray, np.ndarray, Humps | None]] = {}
+
+    def try_lines(self, which: Array, lines: Array | None = None, amplitudes: Array | None = None) -> None:
+        if len(which):
+            verdict = self.place.take(which).judge(
+                self.others.take(which).beside(lines, amplitudes), self.loudest[which]
+            )
+            self._record(which, verdict, lines, None)
+
+    def try_hump(self, which: Array) -> None:
+        """A hump, and then the same beside a steady line wherever it may hide one."""
+        problem, xp, start = self.place.problem, self.place.problem.xp, self.start[which]
+        lines = amplitudes = None
+        for _ in range(2):
+            if not len(which):
+                return
+            place, middle, best = self.place.take(which), self.middle[which], self.best[which]
+            local = self.others.take(which).beside(lines, amplitudes)
+            verdict = place.judge(
+                local,
+                self._loudest_under(which, start),
+                hump=(middle, start, self.price[which]),
+                goal=xp.where(middle == 0, -inf, best),
+            )
+            humps = verdict.humps(self.row[which], middle, place.bins.shape[1])
+            verdict = replace(verdict, score=xp.where(self._stands_out(humps) | self.again[which], verdict.score, -inf))
+            self._record(which, verdict, lines, humps)
+            nearly = 0.7 * score.threshold(problem.snapshots, problem.span, problem.false_alarm)
+            hidden = xp.flatnonzero((verdict.score > best) & (verdict.missing[:, 1] > nearly))
+            which, start, (bins, gain) = which[hidden], verdict.parameters[hidden], verdict.missing[hidden].T
+            level = verdict.noise[hidden] + xp.exp(broad.log_spectrum(start, (bins - middle[hidden])[:, None]))[:, 0]
+            size = xp.sqrt(gain * level / problem.mass[which] / problem.samples.shape[1]) / problem.per_sample
+            lines = widened(problem.fold(bins)[:, None, None], PARAMETERS)
+            amplitudes = size[:, None, None] + xp.zeros((problem.samples.shape[1], 1), complex)
+
+    def _loudest_under(self, which: Array, start: Array) -> Array:
+        """A wide hump's window cannot tell noise from its skirts, but the floor further out can."""
+        xp, middle, loudest = self.place.problem.xp, self.middle[which], self.loudest[which]
+        sides = middle[:, None] + 1.5 * broad.WINDOWS[-1] * xp.asarray([-1.0, 1.0])
+        beyond = self.noise.floor_at(self.row[which, None], sides)[0].max(axis=1)
+        wide = (start[:, broad.HALF_WIDTH] > log(score.LINK)) & (abs(middle) > broad.WINDOWS[-1])
+        return xp.where(wide, xp.minimum(loudest, 1.25 * beyond), loudest)
+
+    def _stands_out(self, humps: Humps) -> Array:
+        """Whether each is well above the floor on both sides. One that only mends the floor, as at a cliff, is not."""
+        xp = self.place.problem.xp
+        sides = humps.centre[:, None] + (2 * humps.half_width[:, None] + CELL) * xp.asarray([-1.0, 1.0])
+        top = xp.exp(humps.parameters[:, broad.POWER]) / xp.maximum(humps.half_width, 0.25)
+        return (top > PROMINENCE / 2 * self.noise.stiff_at(humps.row[:, None], sides).max(axis=1)) | (humps.middle == 0)
+
+    def _record(self, which: Array, verdict: Verdict, lines: Array | None, humps: Humps | None) -> None:
+        better = verdict.score > self.best[which]
+        self.best[which] = self.place.problem.xp.where(better, verdict.score, self.best[which])
+        kept, numbers = to_host(verdict.kept), to_host(which)
+        new = np.zeros((len(which), 0, PARAMETERS)) if lines is None else to_host(lines)
+        for k in np.flatnonzero(to_host(better)).tolist():
+            self.winners[int(numbers[k])] = kept[k], new[k], None if humps is None else humps.take(slice(k, k + 1))

@@ -1,0 +1,95 @@
+"""What the lines leave of each signal, gathered from the groups in which they settled."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import pi
+
+from sbl_cli.devices import Array
+from sbl_cli.lines.cells import cells_of, means, totals
+from sbl_cli.lines.fit import heights
+from sbl_cli.lines.floor import Powers
+from sbl_cli.lines.lineset import Columns
+from sbl_cli.lines.noise import Background, Noise
+from sbl_cli.lines.periodogram import periodogram
+from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.selection import Settled
+from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, STEADY, footprint, widened
+from sbl_cli.lines.sums import energy
+
+
+@dataclass(frozen=True)
+class Fitted(Columns):
+    """A flat list, ascending in row and frequency. lines: (K, 3). amplitudes: (K, L), at the first sample.
+
+    heights: each line's power in a periodogram, summed over bins.
+    """
+
+    row: Array
+    lines: Array
+    amplitudes: Array
+    heights: Array
+
+
+@dataclass(frozen=True)
+class Survey:
+    """residual: (B, L, N). power: (B, bins) its periodogram in whole bins. counts: (B,) of the lines.
+
+    cut_short: (B,) as in `Settled`.
+    """
+
+    problem: Problem
+    fitted: Fitted
+    counts: Array
+    cut_short: Array
+    residual: Array
+    power: Array
+    noise: Noise
+
+    @classmethod
+    def of(cls, problem: Problem, groups: list[Settled], background: Background) -> Survey:
+        xp, layout, count = problem.xp, cells_of(problem), len(problem)
+        residual, power = xp.empty_like(problem.samples), xp.empty((count, len(layout.of_bin)))
+        rss, counts, parts = xp.empty(count), xp.empty(count, int), []
+        cut_short = xp.empty(count, bool)
+        for group in groups:
+            state, rows = group.state, group.rows
+            fit, spectrum = state.fit, state.spectrum
+            residual[rows], rss[rows], counts[rows] = state.residual, fit.rss, fit.size
+            cut_short[rows] = group.cut_short
+            # Leakage from the record's ends can vanish at whole bins, so the points between them count too.
+            power[rows] = means(layout.bin_at(spectrum.bins), spectrum.power, power.shape[1])
+            turn = xp.exp(2j * pi * state.problem.first * fit.lines[:, None, :, FREQUENCY])
+            amplitudes = (fit.amplitudes * turn).swapaxes(1, 2).reshape(-1, residual.shape[1])
+            lines = widened(fit.lines, PARAMETERS).reshape(-1, PARAMETERS)
+            parts.append(Fitted(xp.repeat(rows, fit.size), lines, amplitudes, heights(state.problem, fit).ravel()))
+        fitted = Fitted.join(parts)
+        fitted.lines[:, FREQUENCY] = problem.wrap(fitted.lines[:, FREQUENCY])
+        fitted = fitted.take(xp.lexsort(xp.stack([fitted.lines[:, FREQUENCY], 1.0 * fitted.row])))
+        return cls(problem, fitted, counts, cut_short, residual, power, Noise.of(problem, rss, counts, background))
+
+    def reweighted(self, weighted: Problem) -> Survey:
+        """The same residual, under the weights of that problem."""
+        problem, layout = replace(self.problem, weights=weighted.weights, mass=weighted.mass), cells_of(self.problem)
+        spectrum = periodogram(problem, self.residual)
+        power = means(layout.bin_at(spectrum.bins), spectrum.power, len(layout.of_bin))
+        noise = Noise.of(problem, energy(problem, self.residual), self.counts, self.noise.background)
+        return replace(self, problem=problem, power=power, noise=noise)
+
+    def lines_at(self, places: Array, used: Array) -> tuple[Array, Array]:
+        """(T, K, 3) the lines at those places, and (T, L, K) their amplitudes, which are zero where not `used`."""
+        xp, fitted = self.problem.xp, self.fitted
+        lines = xp.where(used[..., None], fitted.lines[places], widened(xp.zeros(1), PARAMETERS))
+        return lines, (fitted.amplitudes[places] * used[..., None]).swapaxes(1, 2)
+
+    def powers(self) -> Powers:
+        """What the floor is measured from: the residual, as it would be without the humps."""
+        problem, xp, layout, fitted = self.problem, self.problem.xp, cells_of(self.problem), self.fitted
+        cell, power, tall, spectra = xp.asarray(layout.of_bin), self.power, fitted.heights, self.noise.background.humps
+        lines = fitted.lines[:, :1] if bool(STEADY.describes(fitted.lines).all()) else fitted.lines
+        places = layout.bin_at(problem.fold(footprint(lines)))
+        if spectra is not None:
+            power = xp.where(spectra.subtracted, power + spectra.absorbed, power / spectra.ratio)
+            tall = tall / spectra.ratio[fitted.row[:, None], places].mean(axis=1)
+        bins = xp.asarray(layout.widths) + xp.zeros((len(problem), 1))
+        return Powers(totals(cell, power, len(layout.centres)), bins, fitted.row, cell[places], tall)

@@ -1,0 +1,144 @@
+"""Weights that the data ask for: less for outliers and loud stretches, and a taper where steep noise leaks."""
+
+from __future__ import annotations
+
+from math import log, pi
+
+from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.cells import cells_of, means, totals
+from sbl_cli.lines.floor import along_record
+from sbl_cli.lines.lineset import padded
+from sbl_cli.lines.noise import Noise
+from sbl_cli.lines.periodogram import periodogram
+from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.shapes import FREQUENCY
+from sbl_cli.lines.survey import Survey
+from sbl_cli.spectrum.step import squared
+
+SET_ASIDE = 0.5
+"""The weight under which a sample is reported as an outlier."""
+
+_CUT = 3.0
+"""Standard deviations. A sample that is further out counts as if it were there."""
+
+_NARROWEST = 0.25
+"""The share of the band that a residual must fill for its samples to be judged one by one."""
+
+_SHORTEST_STRETCH, _MOST_STRETCHES = 16, 64
+
+_QUIETEST = 100.0
+"""The most weight that a quiet stretch gets, so that silence cannot outweigh all else."""
+
+_LONGEST_RAMP = 256
+"""Samples at each end of a taper. It ends leakage over more than about 1% of the band."""
+
+
+def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
+    """(B, N) factors for the `given` weights, in place of the `present` ones; or None if all are 1."""
+    problem, noise, xp = survey.problem, survey.noise, survey.problem.xp
+    held, parts = (
+        given.all_weights.mean(axis=1) + xp.zeros((len(problem), 1)),
+        2 * problem.per_sample * problem.snapshots,
+    )
+    power = given.weighted(squared(survey.residual)).sum(axis=1)
+    power /= power.sum(axis=1, keepdims=True) / given.count[:, None] + 1e-300
+    # Gaussian noise gives a χ² variable, whose mean square this is, to within 4 standard errors.
+    peaked = (power**2).sum(axis=1) / given.count > (1 + 2 / parts) * (1 + 4 / xp.sqrt(given.count * parts))
+    peaked |= power.max(axis=1) * parts / 2 > log(problem.length / problem.false_alarm) + parts / 2
+    rows = xp.flatnonzero(peaked & measurable(noise))
+    if not len(rows):
+        return None
+    some, layout = given.take(rows), cells_of(problem)
+    spectrum = periodogram(some, survey.residual[rows])
+    cells = means(layout.cell_at(spectrum.bins) // 2, spectrum.power, (len(layout.centres) + 1) // 2)
+    # Power from a few bins swells and fades by itself, and to weigh it down would only make it leak.
+    wide = cells.mean(axis=1) ** 2 > _NARROWEST * (cells**2).mean(axis=1)
+    whole = xp.ones((len(problem), problem.length))
+    whole[rows] = xp.where(wide[:, None], _factors(problem, power[rows], held[rows] > 0, some.count), present[rows])
+    whole[_periodic(survey, power * ((whole < SET_ASIDE) & (power > _CUT**2)))] = 1
+    return whole
+
+
+def _periodic(survey: Survey, outlying: Array) -> Array:
+    """(B,) whether the (B, N) power of the outliers keeps to one phase of the strongest line, as its waveform would.
+
+    n separate events at random fall within σ radians RMS of each other with a chance of about n·(0.55·σ)^(n − 1).
+    """
+    problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
+    places, used = padded(fitted.row, len(problem))
+    if not used.size:
+        return xp.zeros(len(problem), bool)
+    bins = fitted.lines[places, FREQUENCY]
+    heights = fitted.heights[places] * (used & (abs(bins) > 3))
+    strongest = xp.take_along_axis(bins, heights.argmax(axis=1)[:, None], axis=1)
+    mean = abs((outlying * xp.exp(2j * pi * strongest * problem.u)).sum(axis=1)) / (outlying.sum(axis=1) + 1e-9)
+    events = (along_record(problem, 1.0 * outlying[:, None], 32) > 0).sum(axis=1)
+    chance = events * xp.minimum(0.55 * xp.sqrt(-2 * xp.log(xp.clip(mean, 1e-9, 1))), 1) ** xp.maximum(events - 1, 0)
+    return (events > 2) & (heights.max(axis=1) > 0) & (chance < problem.false_alarm)
+
+
+def _factors(problem: Problem, power: Array, present: Array, count: Array) -> Array:
+    xp, parts = problem.xp, 2 * problem.per_sample * problem.snapshots
+    common, scale = _local_scale(problem, power, present, parts)
+    # Wilson and Hilferty: the cube root of a χ² variable is nearly Gaussian.
+    cut = (1 - 2 / (9 * parts) + (_CUT - 0.2) * (2 / (9 * parts)) ** 0.5) ** 3
+    far = xp.maximum(power / (cut * scale), 1)
+    factors = common / (scale * far)
+    gain = (xp.log(factors) * present).sum(axis=1) - count * xp.log((factors * power).sum(axis=1) / count + 1e-300)
+    # Clean noise gains about a nat for each sample that is cut, and its largest gains up to ln N.
+    price = xp.log(count / problem.false_alarm) + (far > 1).sum(axis=1) + (scale[:, 1:] != scale[:, :-1]).sum(axis=1)
+    return xp.where((parts / 2 * gain > price)[:, None] & present, factors, 1)
+
+
+def _local_scale(problem: Problem, power: Array, present: Array, parts: float) -> tuple[Array, Array]:
+    """The noise's mean power, from medians: (B, 1) the usual one, and (B, N) that or an unusual stretch's own."""
+    xp, n = problem.xp, problem.length
+    size = min(max(_SHORTEST_STRETCH, n // _MOST_STRETCHES), n)
+    starts = xp.minimum(xp.arange(0, n, size), n - size)
+    places, typical = starts[:, None] + xp.arange(size), (1 - 2 / (9 * parts)) ** 3
+    levels, counts = _median(power[:, places], present[:, places]) / typical, present[:, places].sum(axis=2)
+    limit = xp.exp(_CUT * xp.sqrt((3.3 / parts + 2.2 / parts**2) / xp.maximum(counts, 1)))  # errors of a median's log
+    stretch = xp.minimum(xp.arange(n) // size, len(starts) - 1)
+    usual = counts > 0
+    for _ in range(2):
+        common = _median(power, present & usual[:, stretch])[:, None] / typical + 1e-12
+        usual = (levels < common * limit) & (levels > common / limit**2) | (counts < size / 4)
+    return common, xp.where(usual, common, xp.maximum(levels, common / _QUIETEST))[:, stretch]
+
+
+def _median(values: Array, present: Array) -> Array:
+    xp = namespace(values)
+    ordered = xp.sort(xp.where(present, values, 1e300), axis=-1)
+    return xp.take_along_axis(
+        ordered, present.sum(axis=-1, keepdims=True) // 2 * present.any(axis=-1, keepdims=True), axis=-1
+    )[..., 0]
+
+
+def taper(problem: Problem) -> Array:
+    """(N,) ones, with ends that fall as the square of a raised cosine."""
+    xp, ramp = problem.xp, min(problem.length / 8, _LONGEST_RAMP)
+    inside = xp.minimum(problem.u, 2 * problem.middle - problem.u) * problem.length + 0.5
+    return xp.where(inside < ramp, xp.sin(pi / 2 * inside / ramp) ** 4, 1)
+
+
+def leaks(survey: Survey) -> Array:
+    """(B,) whether the record's ends spread steep noise over a tenth of the band, to four times the level there."""
+    problem, floor, xp = survey.problem, survey.noise.background.floor, survey.problem.xp
+    found = xp.zeros(len(problem), bool)
+    if floor is None or problem.times is not None or problem.shape.last or problem.length < _LONGEST_RAMP:
+        return found
+    rows = xp.flatnonzero(
+        floor.coloured & (floor.level.min(axis=1) < 0.03 * survey.noise.variance) & measurable(survey.noise)
+    )
+    if len(rows):
+        layout = cells_of(problem)
+        spectrum = periodogram(problem.take(rows), survey.residual[rows] * taper(problem))
+        tapered = means(layout.bin_at(spectrum.bins), spectrum.power, len(layout.of_bin))
+        part = xp.arange(len(layout.of_bin)) * 16 // len(layout.of_bin)
+        found[rows] = (4 * totals(part, tapered, 16) < totals(part, survey.power[rows], 16)).mean(axis=1) > 0.1
+    return found
+
+
+def measurable(noise: Noise) -> Array:
+    """(B,) whether the residual is more than rounding."""
+    return noise.variance > noise.problem.xp.maximum(4 * noise.problem.least_noise, 1e-19)

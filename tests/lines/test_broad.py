@@ -1,0 +1,130 @@
+"""Broad lines, and what tells them from steady lines, combs and noise."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter, sawtooth
+
+from sbl_cli import estimate
+from tests.lines.scenes import coloured, complete, counts, noise, share_right, tones
+
+N = 512
+
+
+def wandering(rng, count, bins, n=N):
+    """Unit tones at zero frequency whose frequency walks about it by that many bins RMS."""
+    walk = rng.normal(size=(count, n)).cumsum(axis=1)
+    walk -= walk.mean(axis=1, keepdims=True)
+    return np.exp(2j * np.pi * (walk * bins / walk.std(axis=1, keepdims=True)).cumsum(axis=1) / n)
+
+
+def resonances(rng, count, width, n=N):
+    pole = np.exp(-np.pi * width / n)
+    return lfilter([np.sqrt(1 - pole**2)], [1, -pole], noise(rng, (count, 4 * n)))[:, -n:]
+
+
+@pytest.mark.parametrize("sampling", ["complex", "real", "gaps", "uneven", "joint", "band"])
+def test_a_wandering_tone_is_one_row_and_a_weak_line_keeps_its_own(sampling):
+    rng, n = np.random.default_rng(0), 4096 if sampling == "band" else N
+    count = 4 if sampling == "joint" else 1
+    signal = 12 * wandering(rng, count, 1, n) * tones(n, 80.3) + tones(n, 150.7, 0.6)
+    signal = (signal.real if sampling == "real" else signal) + noise(rng, (count, n), sampling == "real")
+    kept = rng.random(n) > 0.2
+    options = {"joint": {"joint": True}, "band": {"band": (50, 200)}}.get(sampling, {}) | {"fs": n}
+    if sampling == "uneven":
+        signal, options = signal[:, kept], {"times": np.arange(n)[kept] / n + 1e-6 * rng.random(kept.sum())}
+    lines = estimate(np.where(kept, signal, np.nan) if sampling == "gaps" else signal, **options).lines
+    assert list(lines["shape"]) == ["broad", "steady"] and list(lines["impure"]) == [True, False]
+    assert lines["frequency"] == pytest.approx([80.3, 150.7], abs=0.3)
+    assert lines["amplitude"] == pytest.approx([12, 0.6], rel=0.02, abs=0.2)
+    assert 0.2 < lines["width"][0] < 5 and np.isnan(lines["width"][1])
+
+
+def test_a_tone_that_wanders_slightly_is_one_row():
+    rng = np.random.default_rng(1)
+    result = estimate(14 * wandering(rng, 40, 0.15) * tones(N, 80.3) + noise(rng, (40, N)), spectrum=False)
+    assert share_right(result, [80.3], N, 0.1) > 0.85
+
+
+def test_a_noisy_oscillators_error_bars_cover_its_frequency_and_amplitude():
+    rng = np.random.default_rng(2)
+    phase = rng.normal(size=(100, N)).cumsum(axis=1) * np.sqrt(2 * np.pi * 0.3 / N)
+    whole, lines = complete(estimate(8 * np.exp(1j * phase) * tones(N, 80.3) + noise(rng, (100, N)), fs=N), 1)
+    assert whole.mean() > 0.9
+    for name, truth in {"frequency": 80.3, "amplitude": 8}.items():
+        assert np.mean(abs(lines[name] - truth) < 1.96 * lines[f"{name}_std"]) > 0.88, name
+    assert np.median(lines["frequency_std"]) < 2 * np.sqrt(0.3 / (2 * np.pi))  # the scatter of a record's mean
+
+
+@pytest.mark.parametrize(("width", "n"), [(8, 512), (16, 512), (100, 4096)])
+def test_a_resonance_has_its_width_to_a_quarter(width, n):
+    rng = np.random.default_rng(3)
+    signals = 3 * resonances(rng, 60, width, n) * tones(n, n / 4) + noise(rng, (60, n))
+    whole, lines = complete(estimate(signals, fs=n, spectrum=False), 1)
+    assert whole.mean() > 0.85 and set(lines["shape"].ravel()) == {"broad"}
+    assert np.median(abs(lines["width"] / width - 1)) < 0.25
+    assert np.median(lines["amplitude"]) == pytest.approx(3, rel=0.15)
+    assert np.mean(abs(lines["frequency"] - n / 4) < 1.96 * lines["frequency_std"]) > 0.85
+
+
+def test_the_orders_of_a_wandering_shaft_are_a_row_each():
+    rng, n, orders = np.random.default_rng(4), 2048, np.array([1, 2, 3, 11, 12, 13])
+    shaft = np.unwrap(np.angle(wandering(rng, 1, 0.25, n)[0])) + 2 * np.pi * 60.3 * np.arange(n) / n
+    lines = estimate(np.cos(np.outer(shaft, orders)) @ [20, 9, 4, 4, 25, 4] + rng.normal(size=n), fs=n).lines
+    assert lines["frequency"] == pytest.approx(60.3 * orders, abs=1)
+    assert lines["amplitude"] == pytest.approx([20, 9, 4, 4, 25, 4], rel=0.1)
+
+
+def test_a_voltage_dip_gives_no_interharmonics():
+    t = np.arange(2048) / 10240
+    wave = 325 * np.cos(2 * np.pi * 50.02 * t) + 15 * np.cos(2 * np.pi * 150.06 * t + 1)
+    dip = np.where((t > 0.05) & (t < 0.11), 0.7, 1)
+    lines = estimate(wave * dip + np.random.default_rng(5).normal(0, 0.2, 2048), fs=10240).lines
+    assert lines["frequency"] == pytest.approx([50.02, 150.06], abs=1)
+    assert lines["amplitude"][0] == pytest.approx(325 * np.sqrt(np.mean(dip**2)), rel=0.02)
+
+
+def test_a_steady_line_on_the_skirt_of_a_broad_one_keeps_its_row():
+    rng = np.random.default_rng(6)
+    signals = 14 * wandering(rng, 10, 0.5) * tones(N, 80.3) + tones(N, 92.6, 1.0) + noise(rng, (10, N))
+    assert share_right(estimate(signals, spectrum=False), [80.3, 92.6], N, 0.3) > 0.75
+
+
+def test_a_hump_too_wide_for_a_line_is_named_with_its_share_of_the_power():
+    result = estimate(coloured(np.random.default_rng(7), 1, 4096, [1, -0.75j])[0])
+    (low, high), share = result.noise_band[0], result.noise_share[0]
+    assert not counts(result).any() and result.structured.all()
+    assert 0 < low < 0.2 and 0.3 < high < 0.5 and 0.6 < share <= 1
+
+
+def test_a_comb_is_lines_and_not_a_floor():
+    orders = np.arange(1, 51)
+    lines = estimate(sawtooth(2 * np.pi * np.arange(4096) / 950.3 + 0.4), fs=950.3).lines
+    above = lines["frequency"] > 0.5
+    assert lines["frequency"][above][:50] == pytest.approx(orders, abs=0.05)
+    assert lines["amplitude"][above][:50] == pytest.approx(2 / np.pi / orders, rel=0.1)
+
+
+def test_lines_a_few_bins_apart_on_a_hump_of_noise_are_not_swallowed_by_it():
+    """As in a tide, whose constituents stand on the cusp that the weather gives them."""
+    rng, bins = np.random.default_rng(8), np.array([196.7, 200, 206.1])
+    clean = tones(2048, bins, np.array([8, 40, 12]), rng.uniform(0, 7, (6, 3)))
+    result = estimate(clean + 3 * resonances(rng, 6, 20, 2048) * tones(2048, 201) + noise(rng, (6, 2048)), fs=2048)
+    for k in range(6):
+        lines = result.lines_of(k)
+        assert lines["frequency"][lines["shape"] == "steady"] == pytest.approx(bins, abs=0.15)
+
+
+def test_a_random_walk_gives_no_lines():
+    lines = estimate(np.random.default_rng(9).normal(size=(40, 128)).cumsum(axis=1), spectrum=False).lines
+    assert len(set(lines["index"][lines["frequency"] != 0])) <= 3
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_row_has_more_than_the_data_hold_unless_it_is_unresolved(seed):
+    rng, n = np.random.default_rng(seed), 128
+    envelopes = np.exp(rng.normal(size=(6, 4)) @ np.cos(np.outer(np.arange(4), np.linspace(0, np.pi, n))) * (1 + 1j))
+    signals = envelopes * tones(n, rng.uniform(5, 50, (6, 1))) + 10 ** rng.uniform(-5, -1, (6, 1)) * noise(rng, (6, n))
+    lines = estimate(signals, spectrum=False).lines
+    rms = np.sqrt(np.mean(abs(signals) ** 2, axis=1))
+    assert (lines["amplitude"] < 1.1 * rms[lines["index"]])[~lines["unresolved"]].all()
+    assert set(lines["index"]) == set(range(6))
