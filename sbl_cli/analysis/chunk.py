@@ -84,63 +84,70 @@ def _analyse(
     on_iteration: Callable[[int], None] | None,
 ) -> Estimates:
     """The samples go to `xp`'s device once, and only results come back."""
-    data = scaled(upload(xp, signals.samples), timebase, FEWEST_PRESENT if signals.dictionary is None else 2)
+    fewest, robust = (FEWEST_PRESENT, not settings.keep_outliers) if signals.dictionary is None else (2, False)
+    data = scaled(upload(xp, signals.samples), timebase, fewest, robust)
     batch, xp = data.batch, namespace(data.batch.samples)
     atoms = None if signals.dictionary is None else upload(xp, signals.dictionary)
     known_noise = data.variance(settings.noise_variance)
+    rows, everything = _Rows(data, len(signals.samples)), xp.arange(len(batch.samples))
+    iterations, converged = xp.zeros(len(everything), int), xp.ones(len(everything), bool)
 
-    def spectrum_of(part: Batch, rows: Array | slice = slice(None)) -> Spectrum:
-        variances = {
+    def spectrum_of(some: Array, part: Batch | None = None) -> Spectrum:
+        """Of those rows of the batch, or of what stands in for them."""
+        given = {
             "init_gamma": settings.init_gamma,
             "init_noise": settings.init_noise,
             "known_noise": settings.noise_variance,
         }
-        return solve(
-            _for_spectrum(part),
+        variances = {
+            name: None if (each := data.variance(value)) is None else each[some] for name, value in given.items()
+        }
+        found = solve(
+            _for_spectrum(part or (batch if len(some) == len(everything) else batch.take(some))),
             tol=settings.tol,
             max_iter=settings.max_iter,
             plain=settings.plain,
             dictionary=atoms,
             on_iteration=on_iteration,
-            **{name: None if value is None else data.variance(value)[rows] for name, value in variances.items()},  # type: ignore[index]
+            **variances,
         )
+        iterations[some], converged[some] = found.iterations, found.converged
+        return found
 
     with weighed(compiled_worth(batch, dictionary=atoms is not None)):
-        spectrum = spectrum_of(batch)
-        rows = _Rows(data, len(signals.samples))
+        spectrum = spectrum_of(everything) if keep_spectrum or atoms is not None else None
         if atoms is None:
-            frequency, order = timebase.ascending()
+            frequency, order = timebase.ascending() if keep_spectrum or signals.zoom else (np.empty(0), slice(None))
             lines = find_lines(
                 batch,
-                spectrum,
+                spectrum_of if spectrum is None else spectrum.take,
+                sparing=spectrum is None,
                 false_alarm=settings.false_alarm,
                 damped=settings.damped,
-                robust=not settings.keep_outliers,
+                robust=robust,
                 span=timebase.span,
                 reference=timebase.reference,
                 known_noise=known_noise,
                 quantum=data.quantum,
             )
-            if keep_spectrum and len(again := xp.flatnonzero((lines.remainder.factors < SET_ASIDE).any(axis=1))):
-                for name, values in vars(
-                    spectrum_of(_calmed(batch.take(again), lines.remainder.take(again)), again)
-                ).items():
-                    if values is not None:
-                        getattr(spectrum, name)[again] = values
+            if spectrum and len(again := xp.flatnonzero((lines.remainder.factors < SET_ASIDE).any(axis=1))):
+                calm = spectrum_of(again, _calmed(batch.take(again), lines.remainder.take(again)))
+                spectrum.mean[again], spectrum.gamma[again] = calm.mean, calm.gamma
             found = _sinusoids(lines, rows, timebase, settings.damped, keep_spectrum)
         else:
+            assert spectrum
             frequency, order = np.arange(atoms.shape[1], dtype=float), slice(None)
             found = _atoms(data, atoms, spectrum, settings, rows)
     if not settings.joint:
         del found["snapshot_amplitudes"]
-    keeps_variance = keep_spectrum and spectrum.variance is not None
+    kept = spectrum if keep_spectrum else None
     return Estimates(
         frequency=frequency,
-        spectrum=rows.spread(_ordered(spectrum.mean, order), 1).astype(complex, copy=False) if keep_spectrum else None,
-        gamma=rows.spread(_ordered(spectrum.gamma, order), 2) if keep_spectrum else None,
-        variance=rows.spread(spectrum.variance, 2) if keeps_variance else None,
-        iterations=rows.spread(spectrum.iterations),
-        converged=rows.spread(spectrum.converged) | rows.silent,
+        spectrum=rows.spread(_ordered(kept.mean, order), 1).astype(complex, copy=False) if kept else None,
+        gamma=rows.spread(_ordered(kept.gamma, order), 2) if kept else None,
+        variance=rows.spread(kept.variance, 2) if kept and kept.variance is not None else None,
+        iterations=rows.spread(iterations),
+        converged=rows.spread(converged) | rows.silent,
         device=device,
         failures=data.failures,
         **found,
@@ -237,8 +244,13 @@ def _sinusoids(lines: Lines, rows: _Rows, timebase: Timebase, damped: bool, keep
         "floor": rows.spread(left.floor, 2) if keep_floor else None,
         "structured": rows.spread(left.structured),
         "decaying": strong_among(columns, (decay > 0) & (not damped), rows.count),
-        "outliers": rows.spread((left.factors < SET_ASIDE).sum(axis=1)),
+        "outliers": rows.spread(((left.factors < SET_ASIDE) & (left.factors > 0)).sum(axis=1)),
         "weights": timebase.unsorted(rows.spread(left.factors.astype(np.float32), empty=1)) if keep_floor else None,
+        "steps": rows.spread(timebase.elapsed(lines.steps.places), empty=np.nan),
+        "step_sizes": rows.spread(
+            np.where(lines.steps.places < 0, np.nan, lines.steps.sizes * rows.scale[:, None]), empty=np.nan
+        ),
+        "onset": rows.spread(timebase.elapsed(to_host(lines.onset)), empty=np.nan) if damped else None,
         "noise_band": timebase.centre + rows.spread(left.band, empty=np.nan) * width,
         "noise_share": rows.spread(left.share, empty=np.nan),
     }

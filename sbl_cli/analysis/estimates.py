@@ -40,6 +40,8 @@ class Estimates:
         but for atoms, the `shape`, with `decay`, `decay_std`, `q`, `drift`, `drift_std` and `width`, or NaN.
     noise_band, noise_share: (B, 2) and (B,) the strongest band that stands out and has no row, and its part of the
         signal's power; or NaN.
+    steps, step_sizes: (B, 8) the times of jumps in level, from the first sample analysed, and their heights; then NaN.
+    onset: (B,) with `damped`, the time at which the ringing starts. Amplitudes and phases refer to it.
     outliers: (B,) samples whose weight fell under a half. weights: (B, N) each sample's, with the spectrum.
     snapshot_amplitudes: (lines, snapshots) complex, for joint estimates.
     failures: why a row has no result. Such a row has no lines, and NaN in the other arrays.
@@ -63,4 +65,7 @@ class Estimates:
     noise_share: np.ndarray | None = array("signal", default=None)
     outliers: np.ndarray | None = array("signal", default=None)
     weights: np.ndarray | None = array("signal", "sample", large=True, default=None)
+    steps: np.ndarray | None = array("signal", "step", default=None)
+    step_sizes: np.ndarray | None = array("signal", "step", default=None)
+    onset: np.ndarray | None = array("signal", default=None)
     failures: dict[int, str] = field(default_factory=dict)

@@ -13,6 +13,9 @@ from sbl_cli.spectrum.batch import Batch
 
 FEWEST_PRESENT = 4
 
+_LEAST_MARK, _WILD = 1e9, 1e4
+"""Overload and fill marks start at 2³¹, and so far above the other samples they would leave those no digits."""
+
 
 @dataclass(frozen=True)
 class Scaled:
@@ -32,7 +35,7 @@ class Scaled:
         return None if value is None else value / self.scale / self.scale
 
 
-def scaled(samples: Array, timebase: Timebase, fewest: int = FEWEST_PRESENT) -> Scaled:
+def scaled(samples: Array, timebase: Timebase, fewest: int = FEWEST_PRESENT, robust: bool = False) -> Scaled:
     xp = namespace(samples)
     samples = samples.astype(float if timebase.real else complex, order="C")
     if timebase.order is not None:
@@ -54,6 +57,8 @@ def scaled(samples: Array, timebase: Timebase, fewest: int = FEWEST_PRESENT) -> 
     for row in np.flatnonzero(counts < fewest).tolist():
         failures.setdefault(row, f"only {counts[row]} of its samples are numbers, and {fewest} are needed")
     peak = abs(samples.view(xp.float64)).max(axis=(1, 2))
+    if robust and bool((peak >= _LEAST_MARK).any()):
+        peak = _tame(samples)
     rows = np.flatnonzero((to_host(peak) > 0) & (counts >= fewest))
     if len(rows) < len(samples):
         kept = xp.asarray(rows)
@@ -70,6 +75,17 @@ def scaled(samples: Array, timebase: Timebase, fewest: int = FEWEST_PRESENT) -> 
     times = None if timebase.times is None else xp.asarray(timebase.times)
     batch = Batch(samples, timebase.grid, _mask(present), times)
     return Scaled(batch, rows, peak * rms, step / peak / rms, failures)
+
+
+def _tame(samples: Array) -> Array:
+    """Clip wild marks, in place, to where they are still outliers. Returns each row's new peak."""
+    xp, parts = namespace(samples), samples.view(float).reshape(len(samples), -1)
+    top = xp.sort(abs(parts), axis=1)[:, parts.shape[1] // 2 - 1 :]
+    below, above = top[:, :-1], top[:, 1:]
+    limits = xp.where((above >= _LEAST_MARK) & (above / _WILD > below) & (below > 0), below, xp.inf)
+    peak = xp.minimum(_WILD * limits.min(axis=1), top[:, -1])
+    xp.clip(parts, -peak[:, None], peak[:, None], out=parts)
+    return peak
 
 
 def _mask(present: Array | None) -> Array | None:

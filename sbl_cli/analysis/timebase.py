@@ -99,6 +99,11 @@ class Timebase:
     def bin_width(self) -> float:
         return self.rate / self.length
 
+    def elapsed(self, places: np.ndarray) -> np.ndarray:
+        """The time from the first sample analysed to the samples at those places in time's order; NaN for −1."""
+        samples = places if self.times is None else self.times[places]
+        return np.where(places < 0, np.nan, (samples - self.reference) / self.rate)
+
     def unsorted(self, values: np.ndarray) -> np.ndarray:
         """(..., N) values in time's order, in that of the user's samples."""
         return values if self.order is None else values[..., np.argsort(self.order)]

@@ -26,7 +26,7 @@ _WIDEST_SHARE = 0.05
 
 def is_line(problem: Problem, width: Array) -> Array:
     band = problem.per_sample * problem.length
-    return width < max(_WIDEST_SHARE * band, min(0.75 * broad.WINDOWS[-1], band / 5))
+    return width < max(_WIDEST_SHARE * band, min(0.4 * broad.WINDOWS[-1], band / 5))
 
 
 def with_humps(
@@ -89,7 +89,7 @@ def with_humps(
         problem, (noise.variance * noise.dof)[humps.row]
     )
     at_edge = (problem.length / 2 - abs(centre) < 3 * half_width) & (problem.times is None)
-    shown = xp.where(baseline, slow & offset, is_line(problem, 3 * half_width) & (slow | ~at_edge))
+    shown = xp.where(baseline, slow & offset, is_line(problem, 2 * half_width) & (slow | ~at_edge))
     return Table.join([table.take(~carrier), rows.take(shown)]), ~shown & ~(baseline & slow)
 
 

@@ -15,6 +15,9 @@ from sbl_cli.lines.survey import Survey
 PROMINENCE = 16.0
 """The ratio to its surroundings from which a bump counts: twelve standard errors of the narrowest window's level."""
 
+_FAINT = 4.0
+"""The same where nothing stands out that much. A weak sweep may be under it."""
+
 
 @dataclass(frozen=True)
 class Bump:
@@ -42,7 +45,7 @@ def find(survey: Survey) -> list[Bump]:
     problem, floor = survey.problem, survey.noise.background.floor
     if floor is None:
         return []
-    rows = problem.xp.flatnonzero(floor.coloured & (floor.level.max(axis=1) > PROMINENCE * floor.level.min(axis=1)))
+    rows = problem.xp.flatnonzero(floor.coloured & (floor.level.max(axis=1) > _FAINT * floor.level.min(axis=1)))
     layout = cells_of(problem)
     sums = totals(problem.xp.asarray(layout.of_bin), survey.power[rows], len(layout.centres))
     signals = zip(to_host(rows).tolist(), to_host(floor.level[rows]), to_host(sums), strict=True)
@@ -54,9 +57,10 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
     order = (np.arange(size + 1) + level.argmin()) if problem.cyclic else np.arange(size)
     bins, order = layout.centres[order % size] + problem.length * (order // size), order % size
     edges = np.array([-0.5, 0, 0.5, 1]) * problem.length if problem.cyclic else np.array([0, bins[0], bins[-1]])
-    for left, peak, right in _peaks(level[order]):
+    prominence = PROMINENCE if level.max() > PROMINENCE * level.min() else _FAINT
+    for left, peak, right in _peaks(level[order], prominence):
         top, cells, place = level[order[peak]], order[left : right + 1], bins[left : right + 1]
-        base = max(level[end] for end in (cells[0], cells[-1]) if level[end] < top / PROMINENCE)
+        base = max(level[end] for end in (cells[0], cells[-1]) if level[end] < top / prominence)
         run = np.cumsum(level[cells] < 1.25 * base)  # its own cells end where the floor is nearly down to the base
         cells, place = cells[run == run[peak - left]], place[run == run[peak - left]]
         body, summit = place[level[cells] >= max(2 * base, top / 100)], place[level[cells] > top / 5]
@@ -72,21 +76,21 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
         )
 
 
-def _peaks(level: np.ndarray) -> Iterator[tuple[int, int, int]]:
-    """Each peak between the valleys beside it, where a rise or a fall under `PROMINENCE` does not count."""
+def _peaks(level: np.ndarray, prominence: float) -> Iterator[tuple[int, int, int]]:
+    """Each peak between the valleys beside it, where a rise or a fall under `prominence` does not count."""
     values, last = level.tolist(), len(level) - 1
     turns = (np.flatnonzero(np.diff(np.sign(np.diff(level)))) + 1).tolist()
     left = peak = right = 0
 
     def ends(left: int, peak: int, right: int) -> tuple[int, int, int]:
         """The axis may begin or end on a bump."""
-        deep = values[peak] / PROMINENCE
+        deep = values[peak] / prominence
         return left if values[left] < deep else 0, peak, right if values[right] < deep else last
 
     for place in [*turns, last]:
         value = values[place]
-        fallen = values[right] < values[peak] / PROMINENCE
-        if fallen and value > PROMINENCE * values[right]:
+        fallen = values[right] < values[peak] / prominence
+        if fallen and value > prominence * values[right]:
             yield ends(left, peak, right)
             left, peak, right = right, place, place
         elif value > values[peak]:
@@ -94,5 +98,5 @@ def _peaks(level: np.ndarray) -> Iterator[tuple[int, int, int]]:
             peak = right = place
         elif value < values[right]:
             right = place
-    if min(values[left], values[right]) < values[peak] / PROMINENCE:
+    if min(values[left], values[right]) < values[peak] / prominence:
         yield ends(left, peak, right)

@@ -48,8 +48,8 @@ class Region(NamedTuple):
 
 def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     problem, fitted = survey.problem, survey.fitted
-    doubts = to_host(_doubts(survey)) if len(fitted.row) else np.zeros(0, int)
-    if not (doubts.any() or len(humps) or bumps):
+    doubted = to_host(doubts(survey)) if len(fitted.row) else np.zeros(0, int)
+    if not (doubted.any() or len(humps) or bumps):
         return []
     row, bins, reach = map(to_host, (fitted.row, fitted.lines[:, FREQUENCY], half_width(fitted.lines)))
     heights = np.where(to_host(problem.pinned(fitted.lines)), np.inf, to_host(fitted.heights))
@@ -72,10 +72,10 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
         if len(inside) > 3 and inside.max() > (cap := _STANDING * np.median(inside)):
             yield Region(r, low, high, cap, broad)
 
-    for r in np.union1d(row[doubts > 0], hump_row).tolist():
+    for r in np.union1d(row[doubted > 0], hump_row).tolist():
         own, mine = slice(*np.searchsorted(row, [r, r + 1])), hump_row == r
         middle, spread = np.append(bins[own], centre[mine]), np.append(reach[own], np.minimum(width[mine], 8) + 1)
-        doubt = np.append(doubts[own], np.full(mine.sum(), 3))
+        doubt = np.append(doubted[own], np.full(mine.sum(), 3))
         for low, high, members in _chains(middle, spread, problem.length if problem.cyclic else np.inf):
             if doubt[members].max() and not (len(members) == 1 and doubt[members[0]] == 3):
                 regions += around(r, low - 1e-6, high + 1e-6, high - low <= _WIDEST and doubt[members].max() > 1)
@@ -140,7 +140,7 @@ def _chains(middle: np.ndarray, spread: np.ndarray, period: float) -> Iterator[t
             pending += [(start, cut, False), (cut, stop, False)]
 
 
-def _doubts(survey: Survey) -> Array:
+def doubts(survey: Survey) -> Array:
     """(K,) 2 for a line in a chain of three, or with power left beside it; 1 if it and the next may be one decay."""
     problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
     place, bins = xp.arange(len(fitted.row)), fitted.lines[:, FREQUENCY]
@@ -151,11 +151,11 @@ def _doubts(survey: Survey) -> Array:
     reach = half_width(fitted.lines)
     linked = gap < score.LINK + reach + reach[after]
     slow = (abs(bins) < score.SLOWEST) & (~problem.pinned(fitted.lines) & problem.real | (gap < score.RAMP))
-    doubts = 2 * (linked & (linked[after] | (reach + reach[after] > 0)) | _left_beside(survey) | slow)
+    found = 2 * (linked & (linked[after] | (reach + reach[after] > 0)) | _left_beside(survey) | slow)
     pairs = xp.flatnonzero(gap < 1)
     if len(pairs):
-        doubts[pairs] = xp.maximum(doubts[pairs], 1 * _like_one_decay(survey, pairs, after[pairs], gap[pairs]))
-    return doubts
+        found[pairs] = xp.maximum(found[pairs], 1 * _like_one_decay(survey, pairs, after[pairs], gap[pairs]))
+    return found
 
 
 def _left_beside(survey: Survey) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from sbl_cli.devices import Array, to_host
 from sbl_cli.lines import broad_rows, weights
 from sbl_cli.lines.broad import Humps
-from sbl_cli.lines.bumps import Bump
+from sbl_cli.lines.bumps import PROMINENCE, Bump
 from sbl_cli.lines.cells import cells_of, means
 from sbl_cli.lines.floor import along_record
 from sbl_cli.lines.lineset import Columns
@@ -37,6 +37,13 @@ class Remainder(Columns):
     factors: Array
     residual: Array
 
+    @classmethod
+    def empty(cls, problem: Problem) -> Remainder:
+        n, cells = problem.length, len(cells_of(problem).centres)
+        shapes = (), (cells,), (), (2,), (), (n,), (problem.snapshots, n)
+        kinds = float, float, bool, float, float, float, problem.samples.dtype
+        return cls(*(problem.xp.empty((len(problem), *shape), kind) for shape, kind in zip(shapes, kinds, strict=True)))
+
 
 @dataclass(frozen=True)
 class Reporter:
@@ -54,6 +61,7 @@ class Reporter:
         level = noise.floor_at(xp.arange(len(problem))[:, None], xp.asarray(layout.centres))[0]
         level, variance = level + xp.zeros(len(layout.centres)), noise.variance
         humps, bumps = humps.take(done[humps.row]), [bump for bump in bumps if finished[bump.row]]
+        bumps = [bump for bump in bumps if bump.top > PROMINENCE / 2 * bump.base]
         alone = [bump for bump in bumps if not len(broad_rows.holders(bump, humps, problem.length))]
         if len(humps):
             humps = humps if self.mix is None else replace(humps, amplitudes=self.mix[humps.row] @ humps.amplitudes)

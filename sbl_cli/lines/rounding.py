@@ -25,12 +25,14 @@ def quantum(samples: Array) -> Array:
     xp = namespace(samples)
     values = xp.ascontiguousarray(samples[:, 0, :_LOOKED_AT]).view(xp.float64)
     ordered = xp.sort(abs(values), axis=1)
-    largest = ordered[:, -1:]
+    # Outliers stand above a gap, and their digits say nothing of the others'.
+    top = ordered[:, 3 * values.shape[1] // 4 :]
+    below_gap = xp.where((top[:, 1:] > 4 * top[:, :-1]) & (top[:, :-1] > 0), top[:, :-1], xp.inf)
+    largest = xp.concatenate([below_gap, ordered[:, -1:]], axis=1).min(axis=1, keepdims=True)
+    last = (ordered <= largest).sum(axis=1, keepdims=True) - 1
     picks = xp.linspace(0, 1, _TESTED)
     first_large = (ordered < largest / 4).sum(axis=1, keepdims=True)
-    tested = xp.take_along_axis(
-        ordered, (first_large + picks * (values.shape[1] - 1 - first_large)).astype(int), axis=1
-    )
+    tested = xp.take_along_axis(ordered, (first_large + picks * (last - first_large)).astype(int), axis=1)
     largest = xp.maximum(largest, 1e-290)
 
     unit = xp.ldexp(xp.ones_like(largest), xp.frexp(largest)[1] - 55)

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TypeVar
+
+import numpy as np
 
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.devices.segments import scatter_sums
-from sbl_cli.lines import bumps, floor, pencil, regions, weights
+from sbl_cli.lines import bumps, candidates, floor, pencil, regions, weights
+from sbl_cli.lines import steps as jumps
 from sbl_cli.lines.broad import Humps
-from sbl_cli.lines.candidates import propose
-from sbl_cli.lines.cells import cells_of
 from sbl_cli.lines.floor import Floor
 from sbl_cli.lines.lineset import LineSet, padded
 from sbl_cli.lines.noise import Background
@@ -25,10 +26,9 @@ from sbl_cli.lines.reshape import reshape
 from sbl_cli.lines.score import margin
 from sbl_cli.lines.selection import select
 from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
+from sbl_cli.lines.steps import Steps
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.table import Table
-from sbl_cli.spectrum import Spectrum
-from sbl_cli.spectrum.batch import Batch
 
 Flat = TypeVar("Flat", LineSet, Humps)
 
@@ -36,59 +36,6 @@ _MOST_ROUNDS = 14
 _FIRST_MOVES, _MOST_MOVES = 3, 200
 _FIRST_LINES = 12
 """A round may double a signal's lines and add so many, before the floor gets its chance to explain them."""
-
-
-@dataclass(frozen=True)
-class Lines:
-    """What was found in B signals, in bins and the batch's scale. The table is sorted by row and frequency."""
-
-    table: Table
-    remainder: Remainder
-    floor_bins: Array
-
-
-def find_lines(
-    batch: Batch,
-    spectrum: Spectrum,
-    *,
-    false_alarm: float,
-    damped: bool,
-    robust: bool,
-    span: float,
-    reference: float,
-    known_noise: Array | None,
-    quantum: Array,
-) -> Lines:
-    """span: the bins that share the false alarms. reference: the time of the phases, in samples."""
-    xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
-    given = None if batch.present is None else 1.0 * batch.present.reshape(count, -1, n)
-    present = xp.full(count, float(n)) if given is None else given.sum(axis=2).mean(axis=1)
-    samples, mix = batch.samples, None
-    if snapshots > n and not batch.gaps_differ:  # the search sees only the snapshots' covariance
-        mix, samples = xp.linalg.qr(samples)
-    problem = Problem(
-        samples=samples,
-        weights=given,
-        times=batch.times,
-        grid=batch.grid,
-        shape=DECAYING if damped else STEADY,
-        snapshots=snapshots,
-        false_alarm=false_alarm,
-        count=present,
-        mass=present,
-        span=float(span),
-        known_noise=known_noise,
-        quantum=quantum,
-    )
-    centres, tables = xp.asarray(cells_of(problem).centres), [Table.empty(xp, snapshots)]
-    shapes = (), (len(centres),), (), (2,), (), (n,), (snapshots, n)
-    kinds = float, float, bool, float, float, float, samples.dtype
-    remainder = Remainder(*(xp.empty((count, *shape), kind) for shape, kind in zip(shapes, kinds, strict=True)))
-    for rows, table, left in _rounds(_State.first(problem, spectrum, mix), reference / n, robust) if count else ():
-        tables.append(table)
-        remainder.put(rows, left)
-    table = Table.join(tables)
-    return Lines(table.take(xp.lexsort(xp.stack([table.lines[:, FREQUENCY], 1.0 * table.row]))), remainder, centres)
 
 
 @dataclass
@@ -105,6 +52,7 @@ class _State:
     lines: LineSet
     humps: Humps
     floor: Floor | None
+    steps: Steps
     factors: Array
     tapered: Array
     restarted: Array
@@ -112,29 +60,25 @@ class _State:
     tried: set[Hashable] = field(default_factory=set)
 
     @classmethod
-    def first(cls, problem: Problem, spectrum: Spectrum, mix: Array | None) -> _State:
+    def first(cls, problem: Problem, lines: LineSet, level: Floor | None, mix: Array | None) -> _State:
         xp, count = problem.xp, len(problem)
-        lines, level = LineSet.of(xp.zeros(0, int), xp.zeros((0, 1))), None
-        if problem.shape is STEADY:  # a decaying line is many peaks of the spectrum; the residual's find it whole
-            lines, level = propose(problem, spectrum)
-        if (
-            problem.real and problem.times is not None
-        ):  # the band may not reach 0, and an offset's aliases would fill it
+        if problem.real and problem.times is not None:
+            # The band may not reach 0, and an offset's aliases would fill it.
             offsets = LineSet.of(xp.arange(count), problem.shape.lines(xp.zeros(count)))
             lines = LineSet.join([lines.take(lines.lines[:, FREQUENCY] != 0), offsets])
         humps, factors = Humps.none(xp, problem.samples.shape[1]), xp.ones((count, problem.length))
-        never = xp.zeros(count, bool)
+        never, history = xp.zeros(count, bool), xp.zeros((count, 0), complex)
         return cls(
-            xp.arange(count), problem, mix, lines, humps, level, factors, never, never, xp.zeros((count, 0), complex)
+            xp.arange(count), problem, mix, lines, humps, level, Steps.none(count), factors, never, never, history
         )
 
     def weighted(self) -> Problem:
-        given, xp = self.given, self.given.xp
-        factors = (
-            xp.where(self.tapered[:, None], self.factors * weights.taper(given), self.factors)
-            if bool(self.tapered.any())
-            else self.factors
-        )
+        """The problem under its present weights, and without its steps."""
+        given, xp, factors = self.given, self.given.xp, self.factors
+        if self.steps.sizes.any():
+            given = given.with_samples(given.samples - self.steps.waveform(given))
+        if bool(self.tapered.any()):
+            factors = xp.where(self.tapered[:, None], factors * weights.taper(given), factors)
         if bool((factors == 1).all()):
             return given
         whole = given.all_weights * factors[:, None]
@@ -144,13 +88,26 @@ class _State:
         rows = self.given.xp.flatnonzero(wanted)
         self.lines, self.humps = _of_signals(self.lines, wanted), _of_signals(self.humps, wanted)
         self.given, self.floor = self.given.take(rows), self.floor and self.floor.take(rows)
+        self.steps = self.steps.take(to_host(rows))
         for name in ("rows", "mix", "factors", "tapered", "restarted", "history"):
             setattr(self, name, None if (values := getattr(self, name)) is None else values[rows])
 
 
-def _rounds(state: _State, reference: float, robust: bool) -> Iterator[tuple[Array, Table, Remainder]]:
-    """The signals that each round finishes, as rows of the batch, with their table and remainder."""
-    xp: Any = state.given.xp
+def search(
+    problem: Problem,
+    lines: LineSet,
+    level: Floor | None,
+    mix: Array | None,
+    reference: float,
+    robust: bool,
+    if_plain: bool,
+) -> Iterator[tuple[Array, Table, Remainder, Steps]]:
+    """From those first lines and floor: the rows that each round finishes, and what is reported of them.
+
+    mix, reference: as `tabulate` takes them. robust: whether samples may lose weight.
+    if_plain: leave the signals whose lines may depend on where the search starts.
+    """
+    state, xp = _State.first(problem, lines, level, mix), problem.xp
     for round_ in range(_MOST_ROUNDS):
         whole, humps, factors, count = state.weighted(), state.humps, state.factors, len(state.rows)
         problem, background = _without_humps(whole, humps, state.floor)
@@ -172,6 +129,15 @@ def _rounds(state: _State, reference: float, robust: bool) -> Iterator[tuple[Arr
         unsettled |= _floor_moved(survey, background, xp.where(moved | (round_ < 2), 4 / 3, 10))
         unsettled |= moved & (_counts(humps.row, count) > 0)  # a hump's waveform allows for the lines beside it
         unsettled |= waiting
+        if if_plain:
+            done = ~unsettled & candidates.are_plain(survey)
+            yield from _reported(state, done, Reporter(reference, mix)(done, groups, survey, humps, found, factors))
+            return
+        steps = state.steps.take(np.arange(count))
+        if round_ < _MOST_ROUNDS / 2 and (stepped := jumps.update(state.steps, survey, humps)).any():
+            waiting = waiting | (moved_level := xp.asarray(stepped))
+            _forget(state, moved_level & xp.asarray((state.steps.places != steps.places).any(axis=1)))
+            unsettled |= waiting
         if not round_:
             waiting = waiting | _mostly_noise(survey) | survey.cut_short & ~survey.noise.coloured
         if whole.shape is STEADY:
@@ -185,11 +151,27 @@ def _rounds(state: _State, reference: float, robust: bool) -> Iterator[tuple[Arr
         unsettled |= _restart(state, survey, whole, ~unsettled & (_counts(humps.row, count) > 0), ~unsettled)
         done = ~unsettled | (round_ == _MOST_ROUNDS - 1)
         if bool(done.any()):
-            table, remainder = Reporter(reference, state.mix)(done, groups, survey, humps, found, factors)
-            yield state.rows[done], replace(table, row=state.rows[table.row]), remainder.take(done)
+            yield from _reported(
+                state, done, Reporter(reference, state.mix)(done, groups, survey, humps, found, factors)
+            )
         if bool(done.all()):
             return
         state.keep(~done)
+
+
+def _reported(
+    state: _State, done: Array, report: tuple[Table, Remainder]
+) -> Iterator[tuple[Array, Table, Remainder, Steps]]:
+    table, remainder = report
+    steps = state.steps.take(to_host(done)) if state.steps.sizes.any() else Steps.none(0)
+    yield state.rows[done], replace(table, row=state.rows[table.row]), remainder.take(done), steps
+
+
+def _forget(state: _State, fresh: Array) -> None:
+    """Drop the components, floor and weights of the signals that are marked."""
+    state.lines, state.humps = state.lines.take(~fresh[state.lines.row]), state.humps.take(~fresh[state.humps.row])
+    state.factors, state.tapered = state.given.xp.where(fresh[:, None], 1, state.factors), state.tapered & ~fresh
+    state.floor = state.floor and replace(state.floor, coloured=state.floor.coloured & ~fresh)
 
 
 def _without_humps(whole: Problem, humps: Humps, level: Floor | None) -> tuple[Problem, Background]:
@@ -252,10 +234,8 @@ def _restart(state: _State, survey: Survey, whole: Problem, humped: Array, settl
         return wanted
     state.restarted, lines = state.restarted | wanted, pencil.restarts(survey, state.given, wanted)
     fresh = _counts(lines.row, len(wanted)) > 0
-    state.lines = LineSet.join([state.lines.take(~fresh[state.lines.row]), lines])
-    state.humps, state.tapered = state.humps.take(~fresh[state.humps.row]), state.tapered & ~fresh
-    state.factors = whole.xp.where(fresh[:, None], 1, state.factors)
-    state.floor = state.floor and replace(state.floor, coloured=state.floor.coloured & ~fresh)
+    _forget(state, fresh)
+    state.lines = LineSet.join([state.lines, lines])
     return fresh
 
 

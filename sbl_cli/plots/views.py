@@ -10,7 +10,7 @@ from sbl_cli.plots.curves import Curve, bin_width, decibels, is_uneven
 from sbl_cli.results.result import Result
 
 _STRONG = 0.25  # of the strongest line's amplitude
-_CROWDED = 0.012  # of the view: markers any closer overlap
+_CROWDED = 0.03  # of the view: captions any closer overlap
 
 
 def extent(result: Result) -> Limits:

@@ -39,6 +39,12 @@ def json_lines(result: Result, first: int = 0) -> str:
         fields["noise_band"] = [
             "null" if isnan(low) else f"[{low}, {high}]" for low, high in result.noise_band.tolist()
         ]
+    if result.steps is not None and result.step_sizes is not None:
+        for name, values in {"steps": result.steps, "step_sizes": result.step_sizes}.items():
+            fields[name] = ["[]"] * result.count
+            for row in np.flatnonzero(np.isfinite(values[:, 0])).tolist():
+                fields[name][row] = json.dumps(values[row][np.isfinite(values[row])].tolist())
+        fields["onset"] = ["null"] * result.count if result.onset is None else _cells(result.onset, "null")
     fields["lines"] = ["[" + ", ".join(lines[low:high]) + "]" for low, high in pairwise(ends)]
     for row, reason in result.failures.items():
         fields["lines"][row] += f', "error": {json.dumps(reason)}'

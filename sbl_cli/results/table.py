@@ -35,6 +35,7 @@ def table(result: Result, first: int = 0, total: int | None = None) -> str:
         words = [", ".join(mark for mark in marks if marks[mark][row]) for row in range(len(result.lines["index"]))]
         text += _aligned((_places(result, first) if total > 1 else {}) | _measures(result) | {"": words})
         text += [f"{mark}: {meaning}" for mark, meaning in _MARKS.items() if mark in marks and marks[mark].any()]
+    text += _baseline(result) if total == 1 else []
     if total > 1 and (empty := result.count - len(set(result.lines["index"].tolist()) | result.failures.keys())):
         text.append(f"no lines in {empty:,} of signals {first} to {first + result.count - 1}")
     if first + result.count == MOST_SIGNALS < total:
@@ -53,6 +54,17 @@ def with_error(value: float, std: float) -> tuple[str, str]:
         return f"{round(value, decimals) + 0.0:.{decimals}f}", f"{std:.{decimals}f}"
     digits = math.floor(math.log10(abs(value))) - place if value else 0
     return f"{value:.{max(0, digits)}e}", f"{std:.1e}"
+
+
+def _baseline(result: Result) -> list[str]:
+    """Of one signal: where its level jumps, and where its ringing starts."""
+    text, unit = [], result.header.time_unit
+    if result.steps is not None and result.step_sizes is not None:
+        jumps = zip(result.steps[0].tolist(), result.step_sizes[0].tolist(), strict=True)
+        text += [f"step: the level jumps by {size:.4g} at {time:.8g} {unit}" for time, size in jumps if time >= 0]
+    if result.onset is not None and result.onset[0] > 0:
+        text.append(f"onset: the ringing starts at {result.onset[0]:.8g} {unit}; amplitudes and phases refer to that")
+    return text
 
 
 def _title(result: Result, total: int) -> str:

@@ -35,6 +35,12 @@ class Spectrum:
     converged: Array
     variance: Array | None = None
 
+    def take(self, rows: Array) -> Spectrum:
+        """Of ascending rows."""
+        if len(rows) == len(self.noise):
+            return self
+        return Spectrum(**{name: values[rows] for name, values in vars(self).items() if values is not None})
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:

@@ -61,3 +61,55 @@ def test_a_pulse_train_is_signal():
     signal = tones(1024, 40.7 * orders, 2, 0.3 * orders, real=True) + np.random.default_rng(3).normal(size=1024)
     result = estimate(signal, fs=1024 / 40.7)
     assert result.lines["frequency"] == pytest.approx(orders, abs=0.01) and not result.outliers.any()
+
+
+@pytest.mark.parametrize("mark", [9999, 999999.06, 2**31 - 1, 1e20, -9.9e37])
+@pytest.mark.parametrize("count", [1, 20])
+def test_the_size_of_an_outlier_does_not_matter(mark, count):
+    rng = np.random.default_rng(4)
+    signal = (tones(N, BINS, 10 * AMPLITUDES, real=True) + rng.normal(size=N)).round(2)
+    signal[rng.choice(N, count, replace=False)] = mark
+    result = estimate(signal)
+    assert result.lines["amplitude"] == pytest.approx(10 * AMPLITUDES, abs=0.4)
+    assert count <= result.outliers[0] <= count + 1
+
+
+@pytest.mark.parametrize("levels", [{100: 12}, {60: -15, 190: 8}])
+def test_steps_in_the_level_are_measured_and_make_no_lines(levels):
+    signal = tones(N, BINS, 2 * AMPLITUDES, real=True) + np.random.default_rng(5).normal(size=N)
+    for place, size in levels.items():
+        signal[place:] += size
+    result = estimate(signal, fs=2)
+    frequency = result.lines["frequency"]
+    assert frequency[frequency > 0] == pytest.approx(2 * BINS / N, abs=0.3 / N)
+    found = ~np.isnan(result.steps[0])
+    assert result.steps[0, found].tolist() == [place / 2 for place in levels]
+    assert result.step_sizes[0, found] == pytest.approx(list(levels.values()), abs=1.2)
+
+
+def test_steps_that_repeat_evenly_are_a_square_wave():
+    signal = 10 * np.sign(np.sin(2 * np.pi * 3 * (np.arange(1024) + 20.5) / 1024))
+    result = estimate(signal + np.random.default_rng(6).normal(size=1024), fs=1024 / 3)
+    assert np.isnan(result.steps).all()
+    assert result.lines["frequency"][:4] == pytest.approx([1, 3, 5, 7], abs=0.03)
+
+
+@pytest.mark.parametrize("pad", [(0, 768), (100, 100)])
+@pytest.mark.parametrize("real", [False, True])
+def test_zeros_that_pad_the_record_are_not_samples(pad, real):
+    signal = tones(N, BINS, 5 * AMPLITUDES, real=real) + noise(np.random.default_rng(7), (N,), real)
+    plain, padded = estimate(signal), estimate(np.pad(signal, pad))
+    for name in ("frequency", "amplitude", "amplitude_std"):
+        assert padded.lines[name] == pytest.approx(plain.lines[name], rel=0.01), name
+    assert not padded.outliers.any()
+
+
+@pytest.mark.parametrize("onset", [0, 40, 150])
+def test_ringing_is_measured_from_its_onset(onset):
+    since = np.arange(512) - onset
+    modes = [(0.05, 0.012, 20), (0.137, 0.02, 10)]
+    signal = sum(a * np.exp(-d * abs(since)) * np.cos(2 * np.pi * f * since) for f, d, a in modes) * (since >= 0)
+    result = estimate(signal + 0.2 * np.random.default_rng(8).normal(size=512), damped=True)
+    assert result.onset.tolist() == [onset]
+    for name, truth in zip(("frequency", "decay", "amplitude"), zip(*modes, strict=True), strict=True):
+        assert result.lines[name] == pytest.approx(truth, rel=0.04), name

@@ -187,10 +187,10 @@ def test_the_noise_floor_spans_the_whole_range():
 
 def test_the_figure_shows_what_a_line_sweeps_and_what_was_left_as_noise():
     random, u = np.random.default_rng(0), np.arange(2048) / 2048
-    hump = np.convolve(random.normal(size=2087), np.hanning(40) * np.cos(2.5 * np.arange(40)), "valid")
+    hump = np.convolve(random.normal(size=2063), np.hanning(16) * np.cos(2.2 * np.arange(16)), "valid")
     samples = np.cos(2 * np.pi * (200 * u + 30 * u**2)) + 0.1 * hump + random.normal(0, 0.02, 2048)
     axes = plots.draw(sbl_cli.estimate(samples, fs=2048)).axes[0]
     (sweep,) = (drawing for drawing in axes.collections if drawing.get_label() == "width or sweep")
     assert sweep.get_segments()[0][:, 0] == pytest.approx([200, 260], abs=0.5)
     assert any(patch.get_label().startswith("left as noise") for patch in axes.patches)
-    assert axes.get_xlim()[0] < 200 and axes.get_xlim()[1] > 2.5 / (2 * np.pi) * 2048
+    assert axes.get_xlim()[0] < 200 and axes.get_xlim()[1] > 2.2 / (2 * np.pi) * 2048

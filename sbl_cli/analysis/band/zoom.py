@@ -46,6 +46,8 @@ class Zoom:
     def restore(self, estimates: Estimates) -> Estimates:
         """Crop to the band and undo the gains. The lines' phases must already allow for the delay."""
         estimates = replace(estimates, noise_variance=estimates.noise_variance / self.noise_gain, weights=None)
+        if estimates.onset is not None and self.delay:  # amplitudes refer to the first sample of the whole record
+            estimates = replace(estimates, onset=0 * estimates.onset)
         return self._noise_band(self._floor(self._spectrum(self._lines(estimates))))
 
     def _inside(self, frequency: np.ndarray) -> np.ndarray:

@@ -1,0 +1,71 @@
+"""Where the record really begins and ends: zeros that pad it, and the quiet before a ringing starts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.lineset import padded
+from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.shapes import DECAY, FREQUENCY, atoms
+from sbl_cli.lines.table import Table
+from sbl_cli.spectrum.step import squared
+
+_SHORTEST_PADDING = 8
+
+
+def padding(samples: Array) -> Array | None:
+    """(B, N) runs of exact zeros at either end, or None. Where zeros are common within, they are samples."""
+    xp, n = namespace(samples), samples.shape[2]
+    if n < 4 * _SHORTEST_PADDING or not bool(((samples[..., 0] == 0) | (samples[..., -1] == 0)).any()):
+        return None
+    held = (samples != 0).any(axis=1)
+    ends = [held.cumsum(axis=1) == 0, (held[:, ::-1].cumsum(axis=1) == 0)[:, ::-1]]
+    before, after = (end & (end.sum(axis=1, keepdims=True) >= _SHORTEST_PADDING) for end in ends)
+    inside = n - (before | after).sum(axis=1)
+    padded_ = (before | after) & ((held.sum(axis=1) > 0.9 * inside) & (inside >= _SHORTEST_PADDING))[:, None]
+    return xp.ascontiguousarray(padded_) if bool(padded_.any()) else None
+
+
+def loud_from(problem: Problem) -> Array:
+    """(B,) the first sample that has a quarter of the most power, if all before it are quiet; else 0."""
+    xp, samples = problem.xp, problem.samples
+    power = problem.weighted(squared(samples - _level(problem))).sum(axis=1)
+    first = (power >= power.max(axis=1, keepdims=True) / 4).argmax(axis=1)
+    after = xp.arange(problem.length) - first[:, None]
+    before, since = (power * (after < 0)).sum(axis=1), (power * ((after >= 0) & (after < first[:, None]))).sum(axis=1)
+    return first * ((4 * before < since) & (first > 1) & (4 * first < 3 * problem.length))
+
+
+def moved_up(problem: Problem, first: Array) -> Problem:
+    """With each signal's sample `first` at the start, and gaps after its end."""
+    xp, n = problem.xp, problem.length
+    index = xp.arange(n) + first[:, None, None]
+    weights = problem.all_weights + xp.zeros((len(problem), 1, 1))
+    weights = xp.take_along_axis(weights, index % n, axis=2) * (index < n)
+    count = (weights > 0).sum(axis=2).mean(axis=1)
+    samples = xp.take_along_axis(problem.samples, index % n, axis=2) * (weights > 0)
+    return replace(problem, samples=samples, weights=weights, count=count, mass=weights.sum(axis=2).mean(axis=1))
+
+
+def onsets(problem: Problem, first: Array, table: Table) -> Array:
+    """(B,) the sample from which the modes, fitted from `first` on, explain the signal better than silence does."""
+    xp = problem.xp
+    places, used = padded(table.row, len(problem))
+    back = xp.arange(int(first.max()), 0, -1)
+    lines = table.lines[places][..., : DECAY + 1]
+    offset = (lines[..., FREQUENCY] == 0) & (abs(lines[..., DECAY]) < 0.05) & problem.real
+    lines[..., DECAY] = xp.minimum(lines[..., DECAY], 30 * problem.length / len(back))  # far past where they fail
+    waves = atoms(lines, -back / problem.length, problem.middle)
+    amplitudes = (table.amplitudes[places] * used[..., None]).swapaxes(1, 2)
+    ringing, level = ((amplitudes * chosen[:, None]) @ waves for chosen in (~offset, offset))
+    index = first[:, None, None] - back
+    samples = xp.take_along_axis(problem.samples, xp.maximum(index, 0), axis=2)
+    ringing, samples = (ringing.real, samples - level.real) if problem.real else (ringing, samples)
+    gain = xp.where(index >= 0, squared(samples) - squared(samples - ringing), 0).sum(axis=1)
+    totals = xp.concatenate([xp.zeros((len(problem), 1)), gain[:, ::-1].cumsum(axis=1)], axis=1)
+    return first - totals.argmax(axis=1)
+
+
+def _level(problem: Problem) -> Array:
+    return problem.weighted(problem.samples).sum(axis=2, keepdims=True) / problem.mass[:, None, None]

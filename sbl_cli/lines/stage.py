@@ -1,0 +1,146 @@
+"""The line stage from end to end, for one batch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.lines import candidates, record
+from sbl_cli.lines.cells import cells_of
+from sbl_cli.lines.floor import Floor
+from sbl_cli.lines.lineset import LineSet
+from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.report import Remainder
+from sbl_cli.lines.search import search
+from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
+from sbl_cli.lines.steps import Steps
+from sbl_cli.lines.table import Table
+from sbl_cli.spectrum import Spectrum
+from sbl_cli.spectrum.batch import Batch
+
+
+@dataclass(frozen=True)
+class Lines:
+    """What was found in B signals, in bins and the batch's scale. The table is sorted by row and frequency.
+
+    onset: (B,) the sample at which the ringing starts, where all lines decay.
+    """
+
+    table: Table
+    remainder: Remainder
+    steps: Steps
+    onset: Array
+    floor_bins: Array
+
+
+def find_lines(
+    batch: Batch,
+    spectrum_of: Callable[[Array], Spectrum],
+    *,
+    sparing: bool,
+    false_alarm: float,
+    damped: bool,
+    robust: bool,
+    span: float,
+    reference: float,
+    known_noise: Array | None,
+    quantum: Array,
+) -> Lines:
+    """spectrum_of: gives the spectra of some rows. sparing: whether to ask only for those that may change the lines.
+
+    span: the bins that share the false alarms. reference: the time of the phases, in samples.
+    """
+    xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
+    present = None if batch.present is None else batch.present.reshape(count, -1, n)
+    padding = record.padding(batch.samples) if batch.times is None and count else None
+    if padding is not None:
+        present = ~padding[:, None] if present is None else present & ~padding[:, None]
+    held = xp.full(count, float(n)) if present is None else present.sum(axis=2).mean(axis=1)
+    samples, mix = batch.samples, None
+    if snapshots > n and not batch.gaps_differ:  # the search sees only the snapshots' covariance
+        mix, samples = xp.linalg.qr(samples)
+    problem = Problem(
+        samples=samples,
+        weights=None if present is None else 1.0 * present,
+        times=batch.times,
+        grid=batch.grid,
+        shape=DECAYING if damped else STEADY,
+        snapshots=snapshots,
+        false_alarm=false_alarm,
+        count=held,
+        mass=held,
+        span=float(span),
+        known_noise=known_noise,
+        quantum=quantum,
+    )
+    found, rows = _Found(problem, mix, reference / n, robust), xp.arange(count)
+    if damped and count:
+        found.search_from_onsets()
+    elif count:
+        if padding is not None:  # EM takes the zeros for samples, so its peaks are no guide
+            rows, filled = xp.flatnonzero(~padding.any(axis=1)), xp.flatnonzero(padding.any(axis=1))
+            found.search(filled, problem.take(filled), candidates.peaks(problem.take(filled)))
+        if sparing and batch.times is None and len(rows):
+            rows = found.search(rows, problem.take(rows), candidates.peaks(problem.take(rows)), if_plain=True)
+        if len(rows):
+            some = problem if len(rows) == count else problem.take(rows)
+            found.search(rows, some, *candidates.propose(some, spectrum_of(rows)))
+    if padding is not None:
+        found.remainder.factors[padding] = 0
+    table = found.table()
+    order = xp.lexsort(xp.stack([table.lines[:, FREQUENCY], 1.0 * table.row]))
+    return Lines(table.take(order), found.remainder, found.steps, found.onset, xp.asarray(cells_of(problem).centres))
+
+
+class _Found:
+    """Gathers the searches of a batch. A later search of a signal takes the place of an earlier one."""
+
+    def __init__(self, problem: Problem, mix: Array | None, reference: float, robust: bool) -> None:
+        xp, count = problem.xp, len(problem)
+        self.problem, self.mix, self.reference, self.robust = problem, mix, reference, robust
+        self.tables, self.remainder = [Table.empty(xp, problem.snapshots)], Remainder.empty(problem)
+        self.steps, self.onset = Steps.none(count), xp.zeros(count, int)
+
+    def table(self) -> Table:
+        return Table.join(self.tables)
+
+    def search(
+        self, rows: Array, problem: Problem, lines: LineSet, floor: Floor | None = None, *, if_plain: bool = False
+    ) -> Array:
+        """Of those rows of the batch. Returns the ones that were left, because they were not plain."""
+        xp, mix = problem.xp, None if self.mix is None else self.mix[rows]
+        left = xp.ones(len(rows), bool)
+        for done, table, remainder, steps in search(problem, lines, floor, mix, self.reference, self.robust, if_plain):
+            self.tables.append(replace(table, row=rows[table.row]))
+            self.remainder.put(rows[done], remainder)
+            if (steps.places[:, 0] >= 0).any():
+                self.steps.put(to_host(rows[done]), steps)
+            left[done] = False
+        return rows[left]
+
+    def search_from_onsets(self) -> None:
+        """Fit from where the signal is loud, follow the modes back to where they began, and fit again from there.
+
+        A decaying line is many peaks of the spectrum, so this starts from none; the residual's peaks find it whole.
+        """
+        problem, xp = self.problem, self.problem.xp
+        rows, nothing = xp.arange(len(problem)), LineSet.of(xp.zeros(0, int), xp.zeros((0, 1)))
+        first = record.loud_from(problem) if problem.times is None and not self.reference else self.onset
+        if not bool(first.any()):
+            self.search(rows, problem, nothing)
+            return
+        self.search(rows, record.moved_up(problem, first), nothing)
+        table = self.table()
+        table = table.take(xp.argsort(table.row, kind="stable"))
+        if self.mix is not None:
+            problem = problem.with_samples(self.mix @ problem.samples)
+        self.onset = record.onsets(problem, first, table)
+        again = self.onset != first
+        if bool(again.any()):
+            self.tables, rows, kept = [table.take(~again[table.row])], xp.flatnonzero(again), again[table.row]
+            lines = LineSet((again.cumsum() - 1)[table.row[kept]], table.lines[kept])
+            self.search(rows, record.moved_up(self.problem.take(rows), self.onset[rows]), lines)
+        index = (xp.arange(problem.length) - self.onset[:, None, None]) % problem.length
+        self.remainder.factors[:] = xp.take_along_axis(self.remainder.factors, index[:, 0], axis=1)
+        self.remainder.residual[:] = xp.take_along_axis(self.remainder.residual, index, axis=2)

@@ -1,0 +1,124 @@
+"""Jumps in the level of a real signal, which belong to its baseline. They are found and sized on the host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import log, sqrt
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sbl_cli.devices import Array, to_host
+from sbl_cli.lines.broad import Humps
+from sbl_cli.lines.lineset import Columns, marked, padded
+from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.shapes import FREQUENCY
+from sbl_cli.lines.sums import Atoms
+from sbl_cli.lines.survey import Survey
+
+MOST_STEPS = 8
+"""A level that jumps more often is a random process."""
+
+_SIDE = 7
+"""Samples whose median is the level on each side of a jump. Three of them may be outliers."""
+
+_SLOW = 8.0
+"""Bins within which a fitted line may be standing in for a step."""
+
+
+@dataclass(frozen=True)
+class Steps(Columns):
+    """On the host. places: (B, MOST_STEPS) the first sample after each jump, ascending, then −1. sizes: then 0."""
+
+    places: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def none(cls, count: int) -> Steps:
+        return cls(np.full((count, MOST_STEPS), -1), np.zeros((count, MOST_STEPS)))
+
+    def waveform(self, problem: Problem) -> Array:
+        """(B, 1, N) of zero mean, so that the offset stays the mean level."""
+        xp, jumps = problem.xp, np.zeros((len(problem), problem.length))
+        np.add.at(jumps, (np.arange(len(problem))[:, None], self.places), self.sizes)
+        levels = xp.asarray(jumps.cumsum(axis=1))[:, None]
+        return levels - problem.weighted(levels).sum(axis=2, keepdims=True) / problem.mass[:, None, None]
+
+
+def update(steps: Steps, survey: Survey, humps: Humps) -> np.ndarray:
+    """Look for steps where much is slow, and size all anew. Returns (B,) which signals' have changed noticeably."""
+    problem, fitted, noise, xp = survey.problem, survey.fitted, survey.noise, survey.problem.xp
+    changed = np.zeros(len(problem), bool)
+    if not problem.real or problem.snapshots > 1 or problem.shape.last or problem.length < 8 * _SIDE:
+        return changed
+    slow = fitted.lines[:, FREQUENCY] < _SLOW
+    wanted = to_host(noise.coloured) | (np.bincount(to_host(fitted.row[slow]), minlength=len(problem)) > 2)
+    wanted[to_host(humps.row[humps.middle == 0])] = True
+    rows = np.flatnonzero(wanted | (steps.places[:, 0] >= 0))
+    if not len(rows):
+        return changed
+    which = xp.asarray(rows)
+    some, values = problem.take(which), survey.residual[which]
+    places, used = (part[which] for part in padded(fitted.row, len(problem)))
+    lines, amplitudes = survey.lines_at(*marked(places, used & slow[places]))
+    if lines.size:
+        values = values + Atoms(some, lines).synthesise(amplitudes)
+    places, used = (part[which] for part in padded(humps.row, len(problem)))
+    values = values + humps.waveform(some, *marked(places, used & (humps.middle[places] == 0)))
+    values = to_host(values + steps.take(rows).waveform(some))[:, 0]
+    present, u = np.broadcast_to(to_host(some.all_weights)[:, 0] > 0, values.shape), to_host(problem.u)
+    for row, level, kept in zip(rows, values, present, strict=True):
+        index = np.flatnonzero(kept)
+        found, deviation = _jumps(level[index], problem.false_alarm)
+        fresh = Steps.none(1)
+        fresh.places[0, : len(found)] = index[found]
+        fresh.sizes[0, : len(found)] = [_size(level[index], u[index], found, k, deviation) for k in range(len(found))]
+        moved = abs(fresh.sizes - steps.sizes[row]).max() > 4 * deviation / sqrt(len(index))
+        if moved or (fresh.places != steps.places[row]).any():
+            steps.put([row], fresh)
+            changed[row] = True
+    return changed
+
+
+def _jumps(level: np.ndarray, false_alarm: float) -> tuple[np.ndarray, float]:
+    """The places of the jumps, unless they are many or repeat evenly; and the noise from sample to sample."""
+    none = np.zeros(0, int), 0.0
+    if len(level) < 8 * _SIDE:
+        return none
+    medians = np.median(sliding_window_view(level, _SIDE), axis=1)
+    change = medians[_SIDE:] - medians[:-_SIDE]
+    change -= np.median(change)
+    # Twice the usual level of log likelihood, since a median's tails are heavier than its spread says.
+    least = 1.48 * np.median(abs(change)) * sqrt(4 * log(len(level) / false_alarm))
+    places: list[int] = []
+    while abs(change[middle := int(abs(change).argmax())]) > least > 0 and len(places) <= MOST_STEPS:
+        before, after, around = medians[middle], medians[middle + _SIDE], level[middle : middle + 2 * _SIDE]
+        cost = np.cumsum(abs(around - before) - abs(around - after))
+        place = middle + 1 + int(cost[:-1].argmin())
+        sharp = abs(level[place] - level[place - 1]) > abs(after - before) / 2
+        places += [place] if sharp else []
+        change[max(middle - _SIDE, 0) : middle + _SIDE + 1] = 0
+    found = np.unique(np.array(places, int))
+    periods = np.diff(found) if len(found) == 3 else found[2:] - found[:-2]
+    if len(found) > MOST_STEPS or (len(found) > 2 and np.ptp(periods) < 2 + 0.02 * periods.mean()):
+        return none
+    return found, 1.05 * float(np.median(abs(np.diff(level))))
+
+
+def _size(level: np.ndarray, u: np.ndarray, places: np.ndarray, k: int, deviation: float) -> float:
+    """From a sloping level with a jump, over the widest stretch whose answer agrees with that of the one before."""
+    first, last = np.concatenate([[0], places, [len(level)]])[[k, k + 2]]
+    size, error, reach = 0.0, np.inf, _SIDE
+    while True:
+        part = np.arange(max(places[k] - reach, first), min(places[k] + reach, last))
+        columns = np.stack([part >= places[k], 0 * part + 1, (u[part] - u[places[k]]) / np.ptp(u[part])], axis=1)
+        weights = np.ones(len(part))
+        for _ in range(6):  # outliers count as if at three deviations
+            inverse = np.linalg.pinv((columns.T * weights) @ columns)
+            fit = inverse @ (columns.T * weights) @ level[part]
+            weights = 1 / np.maximum(abs(level[part] - columns @ fit) / (3 * deviation + 1e-300), 1) ** 2
+        if abs(fit[0] - size) > 3 * error:
+            return size
+        size, error, reach = float(fit[0]), deviation * sqrt(inverse[0, 0]), 3 * reach
+        if len(part) == last - first:
+            return size

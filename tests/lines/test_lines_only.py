@@ -1,0 +1,28 @@
+"""Without a spectrum to keep, EM runs only where it may change the lines."""
+
+import numpy as np
+import pytest
+
+from sbl_cli import estimate
+from tests.lines.scenes import noise, tones
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_plain_signals_need_no_spectrum_and_get_the_same_lines(real):
+    rng = np.random.default_rng(0)
+    signals = tones(256, np.array([30.2, 61.7, 99.4]), 2, rng.uniform(0, 7, (40, 3)), real) + noise(
+        rng, (40, 256), real
+    )
+    full, quick = estimate(signals), estimate(signals, spectrum=False)
+    assert full.iterations.min() > 0 and np.mean(quick.iterations == 0) > 0.8 and quick.converged.all()
+    assert quick.lines["index"].tolist() == full.lines["index"].tolist()
+    assert (abs(quick.lines["frequency"] - full.lines["frequency"]) < 0.1 * full.lines["frequency_std"]).all()
+
+
+def test_a_crowd_is_left_to_the_spectrum():
+    rng = np.random.default_rng(1)
+    bins = 20 + 0.8 * np.arange(6)
+    signals = tones(64, bins, 100, rng.uniform(0, 7, (10, 6))) + noise(rng, (10, 64))
+    full, quick = estimate(signals), estimate(signals, spectrum=False)
+    assert quick.iterations.tolist() == full.iterations.tolist()
+    assert quick.lines["frequency"] == pytest.approx(full.lines["frequency"], abs=1e-6)
