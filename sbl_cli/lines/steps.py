@@ -89,14 +89,19 @@ def _jumps(level: np.ndarray, false_alarm: float) -> tuple[np.ndarray, float]:
     change = medians[_SIDE:] - medians[:-_SIDE]
     change -= np.median(change)
     # Twice the usual level of log likelihood, since a median's tails are heavier than its spread says.
-    least = 1.48 * np.median(abs(change)) * sqrt(4 * log(len(level) / false_alarm))
+    deviations = sqrt(4 * log(len(level) / false_alarm))
+    least = 1.48 * np.median(abs(change)) * deviations
     places: list[int] = []
     while abs(change[middle := int(abs(change).argmax())]) > least > 0 and len(places) <= MOST_STEPS:
         before, after, around = medians[middle], medians[middle + _SIDE], level[middle : middle + 2 * _SIDE]
         cost = np.cumsum(abs(around - before) - abs(around - after))
         place = middle + 1 + int(cost[:-1].argmin())
         sharp = abs(level[place] - level[place - 1]) > abs(after - before) / 2
-        places += [place] if sharp else []
+        # The new level must last, and stand out of the noise as it is here.
+        sides = level[max(place - 3 * _SIDE, 0) : place], level[place : place + 3 * _SIDE]
+        lasting = (np.median(sides[1]) - np.median(sides[0])) / (after - before + 1e-300) > 0.5
+        scatter = max(np.median(abs(np.diff(side, append=side[0]))) for side in sides)
+        places += [place] if sharp and lasting and abs(after - before) > deviations * scatter / 2 else []
         change[max(middle - _SIDE, 0) : middle + _SIDE + 1] = 0
     found = np.unique(np.array(places, int))
     periods = np.diff(found) if len(found) == 3 else found[2:] - found[:-2]
