@@ -16,7 +16,7 @@ from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, namespace, to_host, tuned
 from sbl_cli.devices.gpu import upload
-from sbl_cli.devices.tuning import weighed
+from sbl_cli.devices.tuning import progress, weighed
 from sbl_cli.errors import UsageError
 from sbl_cli.lines import Lines, find_lines
 from sbl_cli.lines.report import Remainder
@@ -60,9 +60,8 @@ def analyse(
         timebase=timebase,
         device=device,
         keep_spectrum=keep_spectrum,
-        on_iteration=on_iteration,
     )
-    with tuned(workload=workload, threads=threads):
+    with tuned(workload=workload, threads=threads, listener=on_iteration):
         if device == "cpu":
             estimates = work(np, signals)
         else:
@@ -81,7 +80,6 @@ def _analyse(
     timebase: Timebase,
     device: str,
     keep_spectrum: bool,
-    on_iteration: Callable[[int], None] | None,
 ) -> Estimates:
     """The samples go to `xp`'s device once, and only results come back."""
     fewest, robust = (FEWEST_PRESENT, not settings.keep_outliers) if signals.dictionary is None else (2, False)
@@ -108,7 +106,7 @@ def _analyse(
             max_iter=settings.max_iter,
             plain=settings.plain,
             dictionary=atoms,
-            on_iteration=on_iteration,
+            on_iteration=progress,
             **variances,
         )
         iterations[some], converged[some] = found.iterations, found.converged

@@ -33,7 +33,7 @@ def on_gpu(device: str, signals: Signals, grid_size: int, work: Callable[[Any, S
                 parts.append(work(xp, replace(signals, samples=signals.samples[done : done + size])))
                 done += size
                 continue
-            except (MemoryError, RuntimeError) as error:
+            except Exception as error:  # the libraries' errors share no other base
                 if not out_of_memory(error):
                     raise
             # Only here is the traceback gone, and with it the arrays of the attempt.

@@ -45,14 +45,18 @@ def differences(found: Estimates, expected: Estimates) -> Differences:
 
 
 def self_check(device: str) -> Iterator[tuple[str, Differences]]:
-    """One case for each solver, and for each kind of sample."""
+    """One case for each solver, and for each kind of sample and of line."""
     random = np.random.default_rng(0)
-    for count, n, real in (16, 64, False), (4, 300, True), (1, 4096, False):
+    cases = (16, 64, "complex"), (4, 300, "real"), (1, 4096, "complex"), (16, 96, "with a gap"), (2, 256, "broad")
+    for count, n, kind in cases:
         turns = 2j * np.pi * np.arange(n)
         samples = random.normal(scale=0.1, size=(count, 1, 2 * n)).view(complex)
         samples += np.exp(0.1 * turns) + 0.5 * np.exp(0.2 * turns) + 0.7 * np.exp(0.21 * turns)
-        signals = Signals(samples=samples.real if real else samples)
-        name = f"{count} × {n} {'real' if real else 'complex'}"
+        if kind == "with a gap":
+            samples[..., 40] = np.nan
+        if kind == "broad":
+            samples += np.exp(0.7 * turns + 0.3j * random.normal(size=samples.shape).cumsum(axis=2))
+        signals, name = Signals(samples=samples.real if kind == "real" else samples), f"{count} × {n} {kind}"
         yield name, differences(analyse(signals, Settings(), device=device), analyse(signals, Settings()))
 
 

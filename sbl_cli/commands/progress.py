@@ -49,7 +49,8 @@ class Progress:
             speed = f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
             text = f"{share / self._inputs:4.0%}  {count}  {speed} signals/s  {_clock(left)} left"
         else:
-            text = f"{f'iteration {iteration}' if iteration else 'working'}  {_clock(elapsed)}"
+            doing = {None: "working", 0: "fitting lines"}.get(iteration, f"iteration {iteration}")
+            text = f"{doing}  {_clock(elapsed)}"
         self._show(text)
 
     def clear(self) -> None:

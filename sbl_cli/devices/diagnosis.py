@@ -57,8 +57,11 @@ def dotted(version: tuple[int, int]) -> str:
 def find_cuda() -> Cuda:
     cupy = _import_cupy()
     api = cupy.cuda.runtime
-    # Asked first, since without a driver every other call blames an old one.
-    if not (driver := _version(api.driverGetVersion()))[0]:
+    try:
+        driver = _version(api.driverGetVersion())  # first, since without a driver every other call blames an old one
+    except Exception as error:
+        raise _not_starting(error) from None
+    if not driver[0]:
         raise Unusable("no NVIDIA driver is loaded", "install one, or give this container or job a GPU")
     runtime = _version(api.runtimeGetVersion())
     old = Unusable(
@@ -73,7 +76,7 @@ def find_cuda() -> Cuda:
         if error.status in (_OLD_DRIVER, _OLD_FOR_CALL):
             raise old from None
         if error.status != _NO_DEVICE:
-            raise Unusable(f"the driver does not start: {_first_line(error)}", "check it with nvidia-smi") from None
+            raise _not_starting(error) from None
         count = 0
     if count:
         return Cuda(cupy, driver, runtime, count)
@@ -121,6 +124,10 @@ def _import_cupy() -> Any:
     if int(cupy.__version__.split(".")[0]) < _LEAST_CUPY:
         raise Unusable(f"CuPy {cupy.__version__} is older than {_LEAST_CUPY}", f"re{fix}")
     return cupy
+
+
+def _not_starting(error: Exception) -> Unusable:
+    return Unusable(f"the driver does not start: {_first_line(error)}", "check it with nvidia-smi")
 
 
 def _install(major: int) -> str:

@@ -30,8 +30,8 @@ def selected(device: str) -> Iterator[Any]:
         # By default CuPy goes on from a failed factorisation with whatever numbers it left.
         with cupy.cuda.Device(index_of(device)), cupyx.errstate(linalg="raise"):
             yield cupy
-    except RuntimeError as error:
-        if not type(error).__module__.startswith("cupy"):
+    except Exception as error:
+        if not type(error).__module__.startswith(("cupy", "nvmath", "cuda.")):
             raise
         raise DeviceError(f"{device} failed ({error}); check it with sbl doctor, or use --device cpu") from error
 
@@ -58,4 +58,4 @@ def release(xp: Any) -> None:
 
 def out_of_memory(error: BaseException) -> bool:
     """CuPy's pool raises MemoryError, but the driver, cuFFT, cuBLAS and cuSOLVER each have an error of their own."""
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error))))
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))

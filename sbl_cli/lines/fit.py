@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import log, pi
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.devices.tuning import progress
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.normal import FIXED, Normal, Windows, diagonal
 from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
@@ -114,6 +115,7 @@ def refine(
     damping = xp.full(len(problem), 1e-4)
     last_gain = xp.full(len(problem), xp.inf)
     for taken in range(most_steps):
+        progress()
         level = xp.maximum(xp.minimum(fit.rss / problem.dof(fit.size), noise[rows]), problem.least_noise)
         step, promised, least = _step(problem, fit, damping, level)
         going = (promised > tol * level) & (last_gain > 0.2 * tol * level) & (damping < 1e3)

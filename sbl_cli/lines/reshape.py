@@ -10,6 +10,7 @@ from math import ceil, inf, log, log2, remainder
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
+from sbl_cli.devices.tuning import progress
 from sbl_cli.lines import broad, score
 from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.bumps import PROMINENCE
@@ -107,6 +108,7 @@ def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:
     for size, alike in sizes.items():
         step = max(MOST_ENTRIES // (snapshots * (n + 4 * min(size, broad.WINDOWS[-1]) ** 2)), 1)
         for first in range(0, len(alike), step):
+            progress()
             moves += _contest(survey, humps, alike[first : first + step], size)
     return moves
 

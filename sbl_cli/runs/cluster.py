@@ -12,7 +12,7 @@ from typing import Any
 from sbl_cli.devices.select import resolve
 from sbl_cli.errors import SblError, UsageError
 from sbl_cli.runs.cores import capped_loaded_libraries
-from sbl_cli.runs.task import Outcome, Task
+from sbl_cli.runs.task import CPU_CHUNK, Outcome, Task
 from sbl_cli.version import __version__
 
 _CONNECT_SECONDS = 4
@@ -111,4 +111,4 @@ def _work(task: Task, fallback: bool, version: str) -> tuple[list[Outcome], str 
         raise SblError(f"a Dask worker has sbl-cli {__version__}, not {version}; install the same version everywhere")
     device, note = resolve(task.device, fallback=fallback)
     capped_loaded_libraries(1)  # for good: the worker's other threads are running tasks too
-    return replace(task, device=device)(), note
+    return replace(task, device=device, most_samples=CPU_CHUNK if note else None)(), note

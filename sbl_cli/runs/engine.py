@@ -19,7 +19,7 @@ from sbl_cli.results.result import Result
 from sbl_cli.runs.cores import capped_loaded_libraries
 from sbl_cli.runs.plan import Plan
 from sbl_cli.runs.request import Placement, Request
-from sbl_cli.runs.task import Outcome, Task
+from sbl_cli.runs.task import CPU_CHUNK, Outcome, Task
 
 if TYPE_CHECKING:
     from sbl_cli.runs.pool import Pool
@@ -28,7 +28,6 @@ Label = TypeVar("Label")
 Reply = TypeVar("Reply")
 
 # Chunk sizes, in samples. They do not depend on the number of jobs, so that neither does any rounding.
-_CPU_CHUNK = 2**17
 _GPU_CHUNK = 2**24  # the launches of a chunk cost about the same however many signals it holds
 _GPU_CHUNK_WITH_SPECTRUM = 2**21  # a spectrum is 24 times the size of its signal
 
@@ -81,7 +80,7 @@ class Engine:
             if why:
                 note(why)
         if self._device == "cpu":
-            self.chunk_weight = _CPU_CHUNK
+            self.chunk_weight = CPU_CHUNK
         elif request.keep_spectrum or placement.scheduler:
             self.chunk_weight = _GPU_CHUNK_WITH_SPECTRUM
         else:
@@ -219,4 +218,4 @@ def _paired(bundle: list[Piece[Label]], outcomes: list[Outcome]) -> Answers[Labe
 def _fitting_in_memory(bundle: list[Piece[Label]]) -> int:
     """How many workers there is room for. Long signals get fewer, and each of those more threads."""
     longest = max((piece.plan.weight for piece in bundle if piece.plan), default=1)
-    return max(1, int(min(available_memory() / (16 * BYTES_PER_GRID_POINT * max(longest, _CPU_CHUNK)), 2**20)))
+    return max(1, int(min(available_memory() / (16 * BYTES_PER_GRID_POINT * max(longest, CPU_CHUNK)), 2**20)))

@@ -12,12 +12,15 @@ import numpy as np
 
 from sbl_cli.analysis.chunk import analyse
 from sbl_cli.analysis.estimates import Estimates
-from sbl_cli.analysis.rows import take, without_spectrum
+from sbl_cli.analysis.rows import join, take, without_spectrum
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.errors import InputError, SblError
 from sbl_cli.settings import Settings
 
 Outcome = Estimates | SblError
+
+CPU_CHUNK = 2**17
+"""Samples in a batch on the CPU."""
 
 _SINGULAR = "its fit met a singular matrix; try another part of it, or give --noise-variance"
 
@@ -30,6 +33,7 @@ class Task:
     device: str
     workload: int
     threads: int = 1
+    most_samples: int | None = None  # in one batch, where the chunks were cut for a larger device
 
     def __call__(self, on_iteration: Callable[[int], None] | None = None) -> list[Outcome]:
         """An outcome for each chunk. Chunks that are alike, as from many small files, are analysed as one batch."""
@@ -63,7 +67,10 @@ class Task:
             on_iteration=on_iteration,
         )
         try:
-            estimates = _sparing_the_rest(estimate, signals)
+            samples = signals.samples
+            rows = max((self.most_samples or samples.size) // samples[0].size, 1)
+            parts = (replace(signals, samples=samples[first : first + rows]) for first in range(0, len(samples), rows))
+            estimates = join([_sparing_the_rest(estimate, part) for part in parts])
         except SblError as error:
             return error
         except MemoryError:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.scenes import spread
 from sbl_cli import devices
 from sbl_cli.analysis import chunk as analysis
 from sbl_cli.analysis.signals import Signals
@@ -41,3 +42,9 @@ def test_a_weighing_ends_with_its_block(workload, worth):
         with weighed(worth):
             assert devices.compiled() != before
         assert devices.compiled() == before
+
+
+def test_progress_is_reported_during_the_line_fit_too():
+    heard = []
+    analysis.analyse(Signals(samples=spread(1, 64, 3).signals[:, None]), Settings(), on_iteration=heard.append)
+    assert heard[0] > 0 and heard[-2:] == [0, 0]

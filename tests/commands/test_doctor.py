@@ -35,7 +35,7 @@ def test_an_unusable_gpu_fails_only_when_it_was_asked_for(sbl, standin_env):
 def test_a_usable_gpu_is_described_and_checked_against_the_cpu(sbl, standin_env):
     report = sbl("doctor", "--device", "cuda:1", env=standin_env()).stdout
     assert "cuda:1 of 2: Stand-in GPU, compute capability 9.0" in report
-    assert report.count("self-check  passed") == 3
+    assert report.count("self-check  passed") == 5
 
 
 def test_a_gpu_that_computes_wrongly_fails_the_check(sbl, standin_env, tmp_path):

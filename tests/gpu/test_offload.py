@@ -96,3 +96,10 @@ def test_a_run_says_once_what_the_cpu_does(standin, options, stage):
     with pytest.warns(RuntimeWarning, match=f"{stage}.* on the CPU") as notes:
         sbl_cli.estimate(copies(2), device="cuda", **options)
     assert len(notes) == 1
+
+
+def test_an_fft_error_from_nvmath_is_one_clear_error_too(standin):
+    error = type("cuFFTError", (Exception,), {"__module__": "nvmath.bindings.cufft"})
+    assert out_of_memory(error("ALLOC_FAILED (2)"))
+    with pytest.raises(sbl_cli.DeviceError, match=r"cuda:0 failed \(EXEC_FAILED"), selected("cuda:0"):
+        raise error("EXEC_FAILED (6)")

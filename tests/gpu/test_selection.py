@@ -95,3 +95,11 @@ def test_a_run_on_the_cpu_never_imports_cupy(sbl, tones, tmp_path):
     (tmp_path / "cupy.py").write_text("raise SystemExit(3)")
     assert sbl.records("x.npy")[0]["device"] == "cpu"
     sbl("estimate", "x.npy", "--gpu", status=3)
+
+
+def test_a_driver_that_cannot_give_its_version_is_a_fault_like_any_other(standin, monkeypatch):
+    def refuse():
+        raise RuntimeError("cudaErrorUnknown")
+
+    monkeypatch.setattr(standin.cuda.runtime, "driverGetVersion", refuse)
+    assert "the driver does not start: cudaErrorUnknown" in resolve("cuda", fallback=True)[1]

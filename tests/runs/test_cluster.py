@@ -9,8 +9,12 @@ from unittest.mock import Mock
 
 import pytest
 
-from sbl_cli import SblError
-from sbl_cli.runs.cluster import Cluster
+from benchmarks.scenes import spread
+from sbl_cli import SblError, __version__
+from sbl_cli.analysis.signals import Signals
+from sbl_cli.runs import task
+from sbl_cli.runs.cluster import Cluster, _work
+from sbl_cli.settings import Settings
 
 distributed = pytest.importorskip("distributed")
 
@@ -85,3 +89,18 @@ def test_a_scheduler_of_another_version_is_not_called_lost(monkeypatch):
     monkeypatch.setattr(distributed, "Client", Mock(return_value=client))
     with pytest.raises(SblError, match=r"its scheduler has dask 2024\.8\.0 where this machine has 2026\.1\.0"):
         Cluster("tcp://127.0.0.1:1", fallback=False, note=print).submit(None)
+
+
+def test_a_worker_that_falls_back_to_the_cpu_takes_its_chunk_in_parts(monkeypatch):
+    batches, analyse = [], task.analyse
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr("sbl_cli.runs.cluster.CPU_CHUNK", 4 * 64)
+    monkeypatch.setattr("sbl_cli.runs.cluster.capped_loaded_libraries", Mock())
+    monkeypatch.setattr(
+        task, "analyse", lambda part, **rest: batches.append(len(part.samples)) or analyse(part, **rest)
+    )
+    chunk = Signals(samples=spread(10, 64, 2).signals[:, None])
+    whole = task.Task(chunks=[chunk], settings=Settings(), keep_spectrum=False, device="cuda", workload=0)
+    (found,), note = _work(whole, True, __version__)
+    assert batches == [4, 4, 2] and "using the CPU" in note
+    assert set(found.lines["index"]) == set(range(10))

@@ -23,7 +23,7 @@ import sbl_cli
 from sbl_cli.runs import engine, request
 
 def work():
-    request.allowed_cores, engine._CPU_CHUNK = lambda: 2, 128
+    request.allowed_cores, engine.CPU_CHUNK = lambda: 2, 128
     print(sbl_cli.estimate(np.ones((6, 64)) * np.exp(0.7j * np.arange(64)), jobs=2).count)
 
 process = multiprocessing.get_context("fork").Process(target=work, daemon=True)

@@ -37,7 +37,7 @@ def test_a_result_does_not_depend_on_the_chunks_or_the_jobs(tones, monkeypatch, 
     signals[4, 10:14] = np.nan
     signals[7] = np.inf
     whole = estimate(signals)
-    monkeypatch.setattr(engine, "_CPU_CHUNK", rows * 64)
+    monkeypatch.setattr(engine, "CPU_CHUNK", rows * 64)
     cut = estimate(signals, jobs=jobs)
     assert cut.failures == whole.failures
     np.testing.assert_array_equal(cut.iterations, whole.iterations)
