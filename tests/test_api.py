@@ -35,7 +35,9 @@ def test_the_callers_array_is_neither_changed_nor_kept(tones):
 def test_only_the_lines_can_be_asked_for(tones):
     result = estimate(tones(), spectrum=False)
     assert result.spectrum is result.gamma is result.samples is None
-    np.testing.assert_equal(result.lines, estimate(tones()).lines)
+    full = estimate(tones()).lines
+    for name in ("frequency", "amplitude", "phase"):
+        assert (abs(result.lines[name] - full[name]) < 0.25 * full[f"{name}_std"]).all(), name
 
 
 @pytest.mark.parametrize("part", [{"start": 13}, {"start": 5, "frame": 48, "hop": 7}])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import log
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.lineset import padded
@@ -29,8 +30,7 @@ def padding(samples: Array) -> Array | None:
 
 def loud_from(problem: Problem) -> Array:
     """(B,) the first sample that has a quarter of the most power, if all before it are quiet; else 0."""
-    xp, samples = problem.xp, problem.samples
-    power = problem.weighted(squared(samples - _level(problem))).sum(axis=1)
+    xp, power = problem.xp, _power(problem)
     first = (power >= power.max(axis=1, keepdims=True) / 4).argmax(axis=1)
     after = xp.arange(problem.length) - first[:, None]
     before, since = (power * (after < 0)).sum(axis=1), (power * ((after >= 0) & (after < first[:, None]))).sum(axis=1)
@@ -48,7 +48,7 @@ def moved_up(problem: Problem, first: Array) -> Problem:
     return replace(problem, samples=samples, weights=weights, count=count, mass=weights.sum(axis=2).mean(axis=1))
 
 
-def onsets(problem: Problem, first: Array, table: Table) -> Array:
+def onsets(problem: Problem, first: Array, table: Table, noise: Array) -> Array:
     """(B,) the sample from which the modes, fitted from `first` on, explain the signal better than silence does."""
     xp = problem.xp
     places, used = padded(table.row, len(problem))
@@ -62,10 +62,16 @@ def onsets(problem: Problem, first: Array, table: Table) -> Array:
     index = first[:, None, None] - back
     samples = xp.take_along_axis(problem.samples, xp.maximum(index, 0), axis=2)
     ringing, samples = (ringing.real, samples - level.real) if problem.real else (ringing, samples)
-    gain = xp.where(index >= 0, squared(samples) - squared(samples - ringing), 0).sum(axis=1)
+    held = xp.take_along_axis(problem.all_weights + xp.zeros((len(problem), 1, 1)), xp.maximum(index, 0), axis=2)
+    gain = xp.where(index >= 0, held * (squared(samples) - squared(samples - ringing)), 0).sum(axis=1)
     totals = xp.concatenate([xp.zeros((len(problem), 1)), gain[:, ::-1].cumsum(axis=1)], axis=1)
-    return first - totals.argmax(axis=1)
+    # What a late start saves must be more than noise, and than the error of following the modes back.
+    least = noise / problem.per_sample * log(problem.length / problem.false_alarm) + _power(problem).max(axis=1) / 4
+    late = totals.max(axis=1) - totals[:, -1] > least
+    return (first - totals.argmax(axis=1)) * late
 
 
-def _level(problem: Problem) -> Array:
-    return problem.weighted(problem.samples).sum(axis=2, keepdims=True) / problem.mass[:, None, None]
+def _power(problem: Problem) -> Array:
+    """(B, N) about the mean level."""
+    level = problem.weighted(problem.samples).sum(axis=2, keepdims=True) / problem.mass[:, None, None]
+    return problem.weighted(squared(problem.samples - level)).sum(axis=1)

@@ -135,7 +135,7 @@ class _Found:
         table = table.take(xp.argsort(table.row, kind="stable"))
         if self.mix is not None:
             problem = problem.with_samples(self.mix @ problem.samples)
-        self.onset = record.onsets(problem, first, table)
+        self.onset = record.onsets(problem, first, table, self.remainder.variance)
         again = self.onset != first
         if bool(again.any()):
             self.tables, rows, kept = [table.take(~again[table.row])], xp.flatnonzero(again), again[table.row]

@@ -70,9 +70,9 @@ def update(steps: Steps, survey: Survey, humps: Humps) -> np.ndarray:
     for row, level, kept in zip(rows, values, present, strict=True):
         index = np.flatnonzero(kept)
         found, deviation = _jumps(level[index], problem.false_alarm)
-        fresh = Steps.none(1)
-        fresh.places[0, : len(found)] = index[found]
-        fresh.sizes[0, : len(found)] = [_size(level[index], u[index], found, k, deviation) for k in range(len(found))]
+        sizes = np.array([_size(level[index], u[index], found, k, deviation) for k in range(len(found))])
+        fresh, real = Steps.none(1), abs(sizes) > 2 * deviation  # a slope across a gap only looks like a jump
+        fresh.places[0, : real.sum()], fresh.sizes[0, : real.sum()] = index[found[real]], sizes[real]
         moved = abs(fresh.sizes - steps.sizes[row]).max() > 4 * deviation / sqrt(len(index))
         if moved or (fresh.places != steps.places[row]).any():
             steps.put([row], fresh)

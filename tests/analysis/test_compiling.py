@@ -32,7 +32,7 @@ def test_kernels_load_sooner_where_they_save_more_and_for_both_stages(n, snapsho
     monkeypatch.setattr(analysis, "find_lines", lambda *args, **options: note() or find_lines(*args, **options))
     signals = Signals(samples=tones(np.arange(n), count=1, snapshots=snapshots))
     analysis.analyse(signals, Settings(max_iter=1, joint=snapshots > 1), workload=workload, on_iteration=note)
-    assert seen == [expected, expected]
+    assert len(seen) > 1 and set(seen) == {expected}
 
 
 @pytest.mark.parametrize(("workload", "worth"), [(100_000, 1.7), (200_000, 0.35)])

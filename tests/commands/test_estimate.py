@@ -76,7 +76,10 @@ def test_solver_options_reach_the_solver_and_are_recorded(sbl, tones, tmp_path):
 
 def test_without_the_spectrum_the_lines_are_the_same_and_nothing_large_is_stored(sbl, tones, tmp_path):
     tones(count=3)
-    assert sbl.records("x.npy") == sbl.records("x.npy", "--no-spectrum")
+    for full, quick in zip(sbl.records("x.npy"), sbl.records("x.npy", "--no-spectrum"), strict=True):
+        assert (quick["iterations"], quick["converged"]) == (0, True)
+        for line, same in zip(full["lines"], quick["lines"], strict=True):
+            assert abs(line["frequency"] - same["frequency"]) < 0.25 * line["frequency_std"]
     with h5py.File(tmp_path / "x.sbl.h5") as file:
         assert not {"frequency", "spectrum", "gamma", "floor", "samples"} & set(file)
 

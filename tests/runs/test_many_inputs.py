@@ -16,7 +16,7 @@ def test_files_batched_together_give_what_each_gives_alone(sbl, tones):
         for line, same in zip(one.pop("lines"), other.pop("lines"), strict=True):
             numbers = {name: value for name, value in same.items() if isinstance(value, float)}
             assert line == same | {name: pytest.approx(value, rel=1e-6, abs=1e-9) for name, value in numbers.items()}
-        assert one == pytest.approx(other)
+        assert one == other | {"noise_variance": pytest.approx(other["noise_variance"])}
 
 
 def test_a_bad_file_is_reported_and_the_rest_go_on(sbl, tones, tmp_path):
