@@ -65,11 +65,14 @@ def update(steps: Steps, survey: Survey, humps: Humps) -> np.ndarray:
         values = values + Atoms(some, lines).synthesise(amplitudes)
     places, used = (part[which] for part in padded(humps.row, len(problem)))
     values = values + humps.waveform(some, *marked(places, used & (humps.middle[places] == 0)))
-    values = to_host(values + steps.take(rows).waveform(some))[:, 0]
+    values, samples = (to_host(part + steps.take(rows).waveform(some))[:, 0] for part in (values, some.samples))
     present, u = np.broadcast_to(to_host(some.all_weights)[:, 0] > 0, values.shape), to_host(problem.u)
-    for row, level, kept in zip(rows, values, present, strict=True):
+    for row, level, whole, kept in zip(rows, values, samples, present, strict=True):
         index = np.flatnonzero(kept)
-        found, deviation = _jumps(level[index], problem.false_alarm)
+        found, deviation = _jumps(level[index], problem.false_alarm), 1.05 * np.median(abs(np.diff(level[index])))
+        # A waveform's harmonics, once fitted, hide some of its jumps.
+        if len(found) and (_repeat(found) or _repeat(_jumps(whole[index], problem.false_alarm))):
+            found = found[:0]
         sizes = np.array([_size(level[index], u[index], found, k, deviation) for k in range(len(found))])
         fresh, real = Steps.none(1), abs(sizes) > 2 * deviation  # a slope across a gap only looks like a jump
         fresh.places[0, : real.sum()], fresh.sizes[0, : real.sum()] = index[found[real]], sizes[real]
@@ -80,11 +83,10 @@ def update(steps: Steps, survey: Survey, humps: Humps) -> np.ndarray:
     return changed
 
 
-def _jumps(level: np.ndarray, false_alarm: float) -> tuple[np.ndarray, float]:
-    """The places of the jumps, unless they are many or repeat evenly; and the noise from sample to sample."""
-    none = np.zeros(0, int), 0.0
+def _jumps(level: np.ndarray, false_alarm: float) -> np.ndarray:
+    """The first sample after each, for up to one more than `MOST_STEPS`."""
     if len(level) < 8 * _SIDE:
-        return none
+        return np.zeros(0, int)
     medians = np.median(sliding_window_view(level, _SIDE), axis=1)
     change = medians[_SIDE:] - medians[:-_SIDE]
     change -= np.median(change)
@@ -103,11 +105,13 @@ def _jumps(level: np.ndarray, false_alarm: float) -> tuple[np.ndarray, float]:
         scatter = max(np.median(abs(np.diff(side, append=side[0]))) for side in sides)
         places += [place] if sharp and lasting and abs(after - before) > deviations * scatter / 2 else []
         change[max(middle - _SIDE, 0) : middle + _SIDE + 1] = 0
-    found = np.unique(np.array(places, int))
-    periods = np.diff(found) if len(found) == 3 else found[2:] - found[:-2]
-    if len(found) > MOST_STEPS or (len(found) > 2 and np.ptp(periods) < 2 + 0.02 * periods.mean()):
-        return none
-    return found, 1.05 * float(np.median(abs(np.diff(level))))
+    return np.unique(np.array(places, int))
+
+
+def _repeat(places: np.ndarray) -> bool:
+    """Whether the jumps are too many for a baseline, or come evenly, as a sawtooth's or a square wave's do."""
+    periods = np.diff(places) if len(places) == 3 else places[2:] - places[:-2]
+    return len(places) > MOST_STEPS or (len(places) > 2 and np.ptp(periods) < 2 + 0.02 * periods.mean())
 
 
 def _size(level: np.ndarray, u: np.ndarray, places: np.ndarray, k: int, deviation: float) -> float:

@@ -113,3 +113,11 @@ def test_ringing_is_measured_from_its_onset(onset):
     assert result.onset.tolist() == [onset]
     for name, truth in zip(("frequency", "decay", "amplitude"), zip(*modes, strict=True), strict=True):
         assert result.lines[name] == pytest.approx(truth, rel=0.04), name
+
+
+@pytest.mark.parametrize(("n", "period"), [(4096, 1000.37), (3000, 610.2)])
+def test_a_sawtooth_is_its_harmonics(n, period):
+    signal = 2 * (np.arange(n) / period % 1) - 1 + 0.01 * np.random.default_rng(9).normal(size=n)
+    result = estimate(signal, fs=period)
+    lines = result.lines["frequency"][result.lines["frequency"] > 0.5]
+    assert np.isnan(result.steps).all() and lines[:40] == pytest.approx(np.arange(1, 41), abs=0.05)
