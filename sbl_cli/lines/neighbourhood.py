@@ -220,10 +220,11 @@ class Neighbourhood:
             variances = self._variances(parameters)
             covariance = covariance + _covariance(problem, atoms, variances)
         diagonal(covariance)[...] += _DEPTH / 100 * diagonal(covariance).real.sum(axis=-1, keepdims=True)
-        inverse, (sign, logs) = xp.linalg.inv(covariance), xp.linalg.slogdet(covariance)
+        inverse, logs = xp.linalg.inv(covariance), xp.linalg.slogdet(covariance)[1]
         whitened = self.values @ inverse.swapaxes(-1, -2)
         misfit = (self.values.conj() * whitened).real.sum(axis=(1, 2, 3))
-        value = xp.where((sign.real > 0).all(axis=1) & (misfit > 0), -snapshots * logs.sum(axis=1) - misfit, -xp.inf)
+        definite = (diagonal(inverse).real > 0).all(axis=(1, 2)) & (misfit > 0)  # or rounding has spoilt it
+        value = xp.where(definite, -snapshots * logs.sum(axis=1) - misfit, -xp.inf)
         seen = (whitened.conj() * (whitened @ noise.swapaxes(-1, -2))).real.sum(axis=(1, 2, 3))
         expected = snapshots * (inverse * noise.conj()).real.sum(axis=(1, 2, 3))
         seen, expected = xp.maximum(seen, 1e-9), xp.maximum(expected, 1e-9)
