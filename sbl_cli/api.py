@@ -44,6 +44,9 @@ def estimate(
     times: ArrayLike | None = None,
     dictionary: ArrayLike | str | os.PathLike[str] | None = None,
     spectrum: bool = True,
+    fit: str | os.PathLike[str] | None = None,
+    residual: str | os.PathLike[str] | None = None,
+    force: bool = False,
     device: str | None = None,
     gpu: bool = False,
     jobs: int | None = 1,
@@ -58,6 +61,7 @@ def estimate(
     times: (N,) sample times of an array, which may be uneven.
     dictionary: an (N, M) array, or its file.
     spectrum: False returns only the lines and each signal's scalars.
+    fit, residual: files to write them to. force: replace such a file, whatever it holds.
     jobs: cores to use; None for all that the process may.
 
     A signal that cannot be analysed is listed in `Result.failures`; if none can, InputError is raised.
@@ -70,17 +74,31 @@ def estimate(
     placement = place(device=device, gpu=gpu, jobs=jobs, scheduler=scheduler)
     engine = Engine(request, placement, note=lambda note: warnings.warn(note, RuntimeWarning, stacklevel=4))
 
+    outputs = None
+    if fit is not None or residual is not None:
+        from sbl_cli.fitted.outputs import Outputs
+        from sbl_cli.results.files import file_ids
+        from sbl_cli.runs.fingerprint import input_files
+
+        inputs = file_ids(input_files(os.fspath(signal)) if isinstance(signal, str | os.PathLike) else [])
+        outputs = Outputs(request, fit=fit, residual=residual, force=force, inputs=inputs)
+
     parts = []
     with engine, _recording(signal, selection, times) as recording:
         plan = Plan(recording, request)
+        if outputs:
+            outputs.check(plan)
         for _, answer in engine.run(Piece(None, plan, *chunk) for chunk in plan.chunks(engine.chunk_weight)):
             if isinstance(answer, SblError):
                 raise answer
             assert answer
             parts.append(answer)
-    result = join(parts)
-    if len(result.failures) == result.count:
-        raise no_signal_error(recording.source, result.count, result.failures[0])
+        result = join(parts)
+        if len(result.failures) == result.count:
+            raise no_signal_error(recording.source, result.count, result.failures[0])
+        for _, notes in outputs.write(plan, result) if outputs else ():
+            for note in notes:
+                warnings.warn(note, RuntimeWarning, stacklevel=2)
     # A single chunk's samples may be a view of the caller's array, which the caller is free to change.
     return replace(result, samples=np.array(result.samples)) if spectrum and len(parts) == 1 else result
 

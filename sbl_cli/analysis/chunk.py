@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sbl_cli.analysis import processes
 from sbl_cli.analysis.estimates import SHAPE_TYPE, Estimates, strong_among
 from sbl_cli.analysis.scaling import FEWEST_PRESENT, Scaled, scaled
 from sbl_cli.analysis.signals import Signals
@@ -132,6 +133,11 @@ def _analyse(
                 calm = spectrum_of(again, _calmed(batch.take(again), lines.remainder.take(again)))
                 spectrum.mean[again], spectrum.gamma[again] = calm.mean, calm.gamma
             found = _sinusoids(lines, rows, timebase, settings.damped, keep_spectrum)
+            found |= {
+                "processes": processes.in_units(lines.processes, rows.rows, rows.scale, timebase),
+                "extent": processes.extents(timebase, signals.times, rows.count),
+                "step_base": rows.spread(processes.first_levels(lines, batch.present) * rows.scale),
+            }
         else:
             assert spectrum
             frequency, order = np.arange(atoms.shape[1], dtype=float), slice(None)

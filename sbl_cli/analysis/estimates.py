@@ -41,9 +41,12 @@ class Estimates:
     noise_band, noise_share: (B, 2) and (B,) the strongest band that stands out and has no row, and its part of the
         signal's power; or NaN.
     steps, step_sizes: (B, 8) the times of jumps in level, from the first sample analysed, and their heights; then NaN.
+    step_base: (B,) their level before the first, which gives them a mean of zero.
     onset: (B,) with `damped`, the time at which the ringing starts. Amplitudes and phases refer to it.
     outliers: (B,) samples whose weight fell under a half. weights: (B, N) each sample's, with the spectrum.
     snapshot_amplitudes: (lines, snapshots) complex, for joint estimates.
+    extent: (B, 4) the time to which phases refer; from there, those of the first and last samples analysed; and 1/bin.
+    processes: columns for the broad rows and the baselines, sorted by `index`, or None; see `lines.processes`.
     failures: why a row has no result. Such a row has no lines, and NaN in the other arrays.
     """
 
@@ -67,5 +70,8 @@ class Estimates:
     weights: np.ndarray | None = array("signal", "sample", large=True, default=None)
     steps: np.ndarray | None = array("signal", "step", default=None)
     step_sizes: np.ndarray | None = array("signal", "step", default=None)
+    step_base: np.ndarray | None = array("signal", default=None)
     onset: np.ndarray | None = array("signal", default=None)
+    extent: np.ndarray | None = array("signal", "extent_part", default=None)
+    processes: dict[str, np.ndarray] | None = None
     failures: dict[int, str] = field(default_factory=dict)

@@ -33,6 +33,10 @@ def take(whole: Rows, start: int, stop: int) -> Rows:
     changes |= {name: getattr(whole, name)[lines] for name in _present(whole, "line")}
     changes["lines"] = {name: column[lines] for name, column in whole.lines.items()}
     changes["lines"]["index"] = changes["lines"]["index"] - start
+    if processes := whole.processes:
+        own = slice(*np.searchsorted(processes["index"], [start, stop]))
+        processes = {name: column[own] for name, column in processes.items()}
+        changes["processes"] = processes | {"index": processes["index"] - start} if own.stop > own.start else None
     changes["failures"] = {row - start: reason for row, reason in whole.failures.items() if start <= row < stop}
     if truth := getattr(whole, "truth", None):
         changes["truth"] = replace(
@@ -48,12 +52,8 @@ def join(parts: Sequence[Rows]) -> Rows:
     firsts = np.cumsum([0] + [len(part.iterations) for part in parts[:-1]]).tolist()
     numbered = list(zip(firsts, parts, strict=True))
     changes: dict[str, Any] = _joined(parts, _present(head, "signal") + _present(head, "line"))
-    changes["lines"] = {
-        name: np.concatenate(
-            [part.lines[name] + first if name == "index" else part.lines[name] for first, part in numbered]
-        )
-        for name in head.lines
-    }
+    changes["lines"] = _stacked([(first, part.lines) for first, part in numbered])
+    changes["processes"] = _stacked([(first, part.processes) for first, part in numbered if part.processes]) or None
     changes["failures"] = {first + row: reason for first, part in numbered for row, reason in part.failures.items()}
     if truth := getattr(head, "truth", None):
         changes["truth"] = replace(truth, **_joined([vars(part)["truth"] for part in parts], _present(truth, "signal")))
@@ -68,6 +68,14 @@ def devices(names: Iterable[str]) -> str:
 def without_spectrum(whole: Rows) -> Rows:
     dropped: dict[str, Any] = {entry.name: None for entry in fields(whole) if entry.metadata.get("large")}
     return replace(whole, frequency=np.empty(0), **dropped)
+
+
+def _stacked(tables: list[tuple[int, dict[str, np.ndarray]]]) -> dict[str, np.ndarray]:
+    """Each table comes with the number of its first signal."""
+    return {
+        name: np.concatenate([table[name] + first if name == "index" else table[name] for first, table in tables])
+        for name in (tables[0][1] if tables else ())
+    }
 
 
 def _present(whole: object, first: str) -> list[str]:

@@ -13,6 +13,7 @@ from sbl_cli.commands.doctor import doctor
 from sbl_cli.commands.estimate import estimate
 from sbl_cli.commands.info import info
 from sbl_cli.commands.plot import plot
+from sbl_cli.commands.predict import predict
 from sbl_cli.commands.simulate import simulate
 from sbl_cli.commands.terminal import complain
 from sbl_cli.errors import SblError
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (estimate, simulate, plot, info, doctor):
+for command in (estimate, simulate, plot, predict, info, doctor):
     app.command()(command)
 
 

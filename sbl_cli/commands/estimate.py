@@ -1,7 +1,7 @@
 """`sbl estimate`."""
 
 import os
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,6 +26,10 @@ def estimate(
     csv: Annotated[bool, Option("--csv", help="Print one CSV row per line.")] = False,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw the figure: PNG, SVG or PDF.")] = None,
     window: options.Window = None,
+    fit: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the lines plus the baseline: .npy, .h5, .csv or .wav.")
+    ] = None,
+    residual: Annotated[Path | None, Option(metavar="FILE", help="Write the input less that.")] = None,
     no_spectrum: Annotated[bool, Option("--no-spectrum", help="Store only the lines.")] = False,
     dictionary: Annotated[str | None, Option(metavar="FILE", help="An N×M matrix in place of the DFT grid.")] = None,
     gpu: Annotated[bool, Option("--gpu", help="Use the GPU, or say why not and use the CPU.")] = False,
@@ -80,17 +84,25 @@ def estimate(
         figure = figure_target(plot, force=force, inputs=protected)
         if destination.file and figure.real_path == destination.file.resolve():
             raise UsageError(f"-o and --plot both name {plot}; give each its own file")
+    outputs = None
+    if fit or residual:
+        from sbl_cli.commands.fitted import Fitted
+
+        others = filter(None, [plot, destination.file])
+        outputs = Fitted(request, sources, fit=fit, residual=residual, force=force, inputs=protected, others=others)
 
     report = Report(
         "json" if json else "csv" if csv else "table",
         len(sources),
         quiet=quiet,
         verbose=verbose,
-        has_other_use=bool(output or plot),
+        has_other_use=bool(output or plot or outputs),
     )
-    with closing(report):
+    with closing(report), outputs or nullcontext():
         Run(request, placement, destination, report, resume=resume).run(sources)
         report.summary()
+        if outputs and report.written:
+            outputs.finish(report.written[0], quiet=quiet)
     if figure and report.written:
         from sbl_cli.commands.figure import save_figure
         from sbl_cli.plots import draw

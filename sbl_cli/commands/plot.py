@@ -18,6 +18,12 @@ def plot(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="PNG, SVG or PDF. [default: <result stem>.png]")
     ] = None,
+    view: Annotated[
+        str, Option(metavar="spectrum|time|fold", help="Or samples, fit and residual; or samples folded on a period.")
+    ] = "spectrum",
+    line: Annotated[
+        float | None, Option(metavar="F", help="Fold on the line nearest to F. [default: the strongest]")
+    ] = None,
     show: Annotated[bool, Option("--show", help="Open a window; a file is then written only with -o.")] = False,
     index: Annotated[int | None, Option(metavar="K", help="Draw this signal or frame, counted from 0.")] = None,
     xlim: Annotated[Limits, Option(metavar="LO HI", help="Limits of the horizontal axis.")] = None,
@@ -42,9 +48,9 @@ def plot(
         raise UsageError(f"{result} has no signal {index}; --index runs from 0 to {loaded.count - 1}")
     target = None
     if output or not show:
-        path = output or Path(f"{result.stem}.png")
+        path = output or Path(f"{result.stem}{f'.{view}' * (view in ('time', 'fold'))}.png")
         target = figure_target(path, force=force, inputs=file_ids([result]), result=None if output else result)
-    figure = plots.draw(loaded, index=index, xlim=xlim, ylim=ylim, window=window)
+    figure = plots.draw(loaded, view=view, line=line, index=index, xlim=xlim, ylim=ylim, window=window)
     if target:
         done = save_figure(figure, target, result)
         if not quiet:

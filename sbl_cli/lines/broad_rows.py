@@ -13,6 +13,7 @@ from sbl_cli.lines.bumps import Bump
 from sbl_cli.lines.lineset import padded
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.rounding import least_loss
 from sbl_cli.lines.score import SLOWEST, margin
 from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, STEADY, widened
@@ -31,11 +32,12 @@ def is_line(problem: Problem, width: Array) -> Array:
 
 def with_humps(
     problem: Problem, table: Table, humps: Humps, bumps: list[Bump], noise: Noise, reference: float
-) -> tuple[Table, Array]:
-    """The table with a row for each hump, in place of any steady line at its centre; and (H,) which humps are noise.
+) -> tuple[Table, Array, Processes]:
+    """The table with a row for each hump, in place of any steady line at its centre; (H,) which are noise; the others.
 
     A hump that covers zero frequency is the baseline. If it is slow it gives the mean level, and else it is noise.
     """
+    whole = problem
     xp, problem, table = problem.xp, problem.take(humps.row), table.take(problem.xp.argsort(table.row, kind="stable"))
     centre, half_width = problem.wrap(humps.centre), humps.half_width
     slow = half_width < 1
@@ -56,7 +58,9 @@ def with_humps(
     steady = xp.where(baseline[:, None], steady.real, steady) if problem.real else steady
 
     unit = 1 / (problem.mass * problem.per_sample**2)  # the square of the amplitude that has a height of 1
-    beyond = xp.maximum(_beyond_window(humps), xp.asarray(_pedestals(humps, bumps, problem.length)))
+    pedestals, owners = _pedestals(humps, bumps, problem.length)
+    held = np.bincount(owners, [bump.power for bump in pedestals], len(humps))
+    beyond = xp.maximum(_beyond_window(humps), xp.asarray(held))
     power = xp.where(baseline[:, None], squared(steady), each + (beyond * unit)[:, None])
     amplitude = xp.sqrt(power.mean(axis=1)) + 1e-300
     # The scatter of the mean frequency among records. A tone's changes are all in its phase, which doubles it.
@@ -90,7 +94,14 @@ def with_humps(
     )
     at_edge = (problem.length / 2 - abs(centre) < 3 * half_width) & (problem.times is None)
     shown = xp.where(baseline, slow & offset, is_line(problem, 2 * half_width) & (slow | ~at_edge))
-    return Table.join([table.take(~carrier), rows.take(shown)]), ~shown & ~(baseline & slow)
+    kept = shown | baseline & slow
+    processes = Processes.of_humps(problem, humps, mean, baseline, bins[:, :-1], amplitudes[..., :-1])
+    if pedestals:
+        under = Processes.of_bumps(whole, pedestals, processes.frequency[owners])
+        processes = Processes.join([processes.take(to_host(kept)), under.take(to_host(shown & ~baseline)[owners])])
+    else:
+        processes = processes.take(to_host(kept))
+    return Table.join([table.take(~carrier), rows.take(shown)]), ~kept, processes
 
 
 def _carriers(
@@ -119,13 +130,11 @@ def _beyond_window(humps: Humps) -> Array:
     return xp.exp(broad.log_spectrum(humps.parameters, edges)).sum(axis=1) * humps.window / 2 / tail
 
 
-def _pedestals(humps: Humps, bumps: list[Bump], length: int) -> np.ndarray:
-    """(H,) the power of the floor's bumps, given to the strongest hump in each."""
-    power, strength = np.zeros(len(humps)), to_host(humps.parameters[:, broad.POWER])
-    for bump in bumps:
-        if len(inside := holders(bump, humps, length)):
-            power[inside[strength[inside].argmax()]] += bump.power
-    return power
+def _pedestals(humps: Humps, bumps: list[Bump], length: int) -> tuple[list[Bump], np.ndarray]:
+    """The floor's bumps that hold a hump, and the strongest hump in each, which is given its power."""
+    strength = to_host(humps.parameters[:, broad.POWER])
+    held = [(bump, inside) for bump in bumps if len(inside := holders(bump, humps, length))]
+    return [bump for bump, _ in held], np.array([inside[strength[inside].argmax()] for _, inside in held], int)
 
 
 def holders(bump: Bump, humps: Humps, length: int) -> np.ndarray:

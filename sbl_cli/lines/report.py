@@ -14,6 +14,7 @@ from sbl_cli.lines.cells import cells_of, means
 from sbl_cli.lines.floor import along_record
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.shapes import STEADY
 from sbl_cli.lines.survey import Survey
@@ -54,8 +55,8 @@ class Reporter:
 
     def __call__(
         self, done: Array, groups: list[Settled], survey: Survey, humps: Humps, bumps: list[Bump], factors: Array
-    ) -> tuple[Table, Remainder]:
-        """The rows of the signals that are `done`, and the remainder of all."""
+    ) -> tuple[Table, Remainder, list[Processes]]:
+        """The rows of the signals that are `done`, the remainder of all, and the waveforms of the broad rows."""
         problem, noise, xp, layout = survey.problem, survey.noise, survey.problem.xp, cells_of(survey.problem)
         table, finished = self._lines(done, groups, survey), to_host(done)
         level = noise.floor_at(xp.arange(len(problem))[:, None], xp.asarray(layout.centres))[0]
@@ -63,9 +64,11 @@ class Reporter:
         humps, bumps = humps.take(done[humps.row]), [bump for bump in bumps if finished[bump.row]]
         bumps = [bump for bump in bumps if bump.top > PROMINENCE / 2 * bump.base]
         alone = [bump for bump in bumps if not len(broad_rows.holders(bump, humps, problem.length))]
+        processes = []
         if len(humps):
             humps = humps if self.mix is None else replace(humps, amplitudes=self.mix[humps.row] @ humps.amplitudes)
-            table, is_noise = broad_rows.with_humps(problem, table, humps, bumps, noise, self.reference)
+            table, is_noise, waveforms = broad_rows.with_humps(problem, table, humps, bumps, noise, self.reference)
+            processes.append(waveforms)
             spectra = humps.take(is_noise).on_axis(problem).level
             level += means(xp.asarray(layout.of_bin), spectra, len(layout.centres))
             variance = variance + spectra.mean(axis=1)
@@ -81,10 +84,12 @@ class Reporter:
                 share[bump.row] = 0.9 * min(bump.power / (mass[bump.row] * problem.per_sample), 1)
         if narrow:
             table = Table.join([table, broad_rows.bump_rows(problem, narrow)])
+            processes.append(Processes.of_bumps(problem, narrow))
         full = (survey.counts >= problem.most_lines) & (problem.length >= 16)
         structured = (_uneven_in_time(survey, factors) | xp.asarray(humped) | full) & weights.measurable(noise)
         residual = survey.residual if self.mix is None else self.mix @ survey.residual
-        return table, Remainder(variance, level, structured, xp.asarray(band), xp.asarray(share), factors, residual)
+        left = Remainder(variance, level, structured, xp.asarray(band), xp.asarray(share), factors, residual)
+        return table, left, processes
 
     def _lines(self, done: Array, groups: list[Settled], survey: Survey) -> Table:
         xp = survey.problem.xp

@@ -21,6 +21,7 @@ from sbl_cli.lines.floor import Floor
 from sbl_cli.lines.lineset import LineSet, padded
 from sbl_cli.lines.noise import Background
 from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.report import Remainder, Reporter
 from sbl_cli.lines.reshape import reshape
 from sbl_cli.lines.score import margin
@@ -101,7 +102,7 @@ def search(
     reference: float,
     robust: bool,
     if_plain: bool,
-) -> Iterator[tuple[Array, Table, Remainder, Steps]]:
+) -> Iterator[tuple[Array, Table, Remainder, Steps, list[Processes]]]:
     """From those first lines and floor: the rows that each round finishes, and what is reported of them.
 
     mix, reference: as `tabulate` takes them. robust: whether samples may lose weight.
@@ -160,11 +161,12 @@ def search(
 
 
 def _reported(
-    state: _State, done: Array, report: tuple[Table, Remainder]
-) -> Iterator[tuple[Array, Table, Remainder, Steps]]:
-    table, remainder = report
+    state: _State, done: Array, report: tuple[Table, Remainder, list[Processes]]
+) -> Iterator[tuple[Array, Table, Remainder, Steps, list[Processes]]]:
+    table, remainder, processes = report
     steps = state.steps.take(to_host(done)) if state.steps.sizes.any() else Steps.none(0)
-    yield state.rows[done], replace(table, row=state.rows[table.row]), remainder.take(done), steps
+    processes = [part.among(state.rows) for part in processes]
+    yield state.rows[done], replace(table, row=state.rows[table.row]), remainder.take(done), steps, processes
 
 
 def _forget(state: _State, fresh: Array) -> None:

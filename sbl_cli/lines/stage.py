@@ -11,6 +11,7 @@ from sbl_cli.lines.cells import cells_of
 from sbl_cli.lines.floor import Floor
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.report import Remainder
 from sbl_cli.lines.search import search
 from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
@@ -32,6 +33,7 @@ class Lines:
     steps: Steps
     onset: Array
     floor_bins: Array
+    processes: list[Processes]
 
 
 def find_lines(
@@ -90,7 +92,8 @@ def find_lines(
         found.remainder.factors[padding] = 0
     table = found.table()
     order = xp.lexsort(xp.stack([table.lines[:, FREQUENCY], 1.0 * table.row]))
-    return Lines(table.take(order), found.remainder, found.steps, found.onset, xp.asarray(cells_of(problem).centres))
+    centres = xp.asarray(cells_of(problem).centres)
+    return Lines(table.take(order), found.remainder, found.steps, found.onset, centres, found.processes)
 
 
 class _Found:
@@ -101,6 +104,7 @@ class _Found:
         self.problem, self.mix, self.reference, self.robust = problem, mix, reference, robust
         self.tables, self.remainder = [Table.empty(xp, problem.snapshots)], Remainder.empty(problem)
         self.steps, self.onset = Steps.none(count), xp.zeros(count, int)
+        self.processes: list[Processes] = []
 
     def table(self) -> Table:
         return Table.join(self.tables)
@@ -111,7 +115,9 @@ class _Found:
         """Of those rows of the batch. Returns the ones that were left, because they were not plain."""
         xp, mix = problem.xp, None if self.mix is None else self.mix[rows]
         left = xp.ones(len(rows), bool)
-        for done, table, remainder, steps in search(problem, lines, floor, mix, self.reference, self.robust, if_plain):
+        rounds = search(problem, lines, floor, mix, self.reference, self.robust, if_plain)
+        for done, table, remainder, steps, processes in rounds:
+            self.processes += [part.among(rows) for part in processes]
             self.tables.append(replace(table, row=rows[table.row]))
             self.remainder.put(rows[done], remainder)
             if (steps.places[:, 0] >= 0).any():

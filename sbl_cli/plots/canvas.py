@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -22,9 +23,18 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For any text that holds a user's name or unit."""
 
 
+class _Page(Figure):
+    """Shows itself in a notebook, which draws a plain `Figure` only once pyplot has been set up."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=110)
+        return picture.getvalue()
+
+
 def page(title: str, heights: list[float], *, shared_x: bool = False) -> tuple[Figure, list[Axes]]:
     """A figure as wide as a journal's page, with panels of the given heights in inches."""
-    figure = Figure(figsize=(7.2, sum(heights) + 0.8), layout="constrained")
+    figure = _Page(figsize=(7.2, sum(heights) + 0.8), layout="constrained")
     panels = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights, sharex=shared_x)[:, 0])
     panels[0].set_title(title, loc="left", fontsize=10, **LITERAL)
     for axes in panels:

@@ -31,7 +31,9 @@ def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None,
     page, panels = canvas.page(title, [2.7, 2.5] if close_up else [3.6])
     for axes, limits in zip(panels, filter(None, [view, close_up]), strict=True):
         axes.set_xlim(limits)
-        axes.set_ylim(ylim or views.levels(limits, marks, [curve for curve in (fourier, sbl) if curve], noise))
+        heights = [views.without_offset(result, lines, curve) for curve in (marks, fourier, sbl) if curve]
+        axes.set_ylim(ylim or views.levels(limits, heights[0], heights[1:], noise))
+        _above(axes, result, lines)
         _curve(axes, fourier, color=GREY, linewidth=0.7)
         _curve(axes, sbl, color=BLUE, linewidth=0.8)
         _curve(axes, noise, color=BLACK, linewidth=0.9, linestyle="--")
@@ -101,6 +103,17 @@ def _lines(axes: Axes, lines: dict[str, np.ndarray], *, stems: bool, damped: boo
             )
 
 
+def _above(axes: Axes, result: Result, lines: dict[str, np.ndarray]) -> None:
+    """An offset that is left above the view is marked at its edge, with its level."""
+    (left, right), top, level = axes.get_xlim(), axes.get_ylim()[1], decibels(lines["amplitude"])
+    frequency = lines["frequency"]
+    above = ~views.oscillating(result, frequency) & (level > top) & (frequency >= left) & (frequency <= right)
+    if above.any():
+        k = np.flatnonzero(above)[level[above].argmax()]
+        name = f"offset, above the view at {level[k]:.1f} dB".replace("-", "−")
+        axes.plot(frequency[k], top, "^", color=RED, markersize=6, clip_on=False, zorder=6, label=name)
+
+
 def _extents(axes: Axes, result: Result, index: int, lines: dict[str, np.ndarray]) -> None:
     """The frequencies that each line covers, and any band that stands out and was left as noise."""
     half = views.half_extent(result, lines)
@@ -127,9 +140,10 @@ def _captions(axes: Axes, result: Result, lines: dict[str, np.ndarray], enlarged
         wanted &= views.oscillating(result, frequency)
     if enlarged:
         wanted &= (frequency < enlarged[0]) | (frequency > enlarged[1])
+    periods = _in_periods(result, lines)
     taken: list[tuple[float, float, float]] = []
     for k in sorted(np.flatnonzero(wanted), key=lambda k: -level[k])[:_MOST_CAPTIONS]:
-        text = _caption(result, frequency[k], lines["frequency_std"][k])
+        text = _caption(result, frequency[k], lines["frequency_std"][k], as_period=periods)
         width = 0.0105 * len(text)
         for align, nudge, start in (("center", 0, x[k] - width / 2), ("right", -1, x[k] - width), ("left", 1, x[k])):
             stop = start + width
@@ -143,12 +157,22 @@ def _captions(axes: Axes, result: Result, lines: dict[str, np.ndarray], enlarged
                 break
 
 
-def _caption(result: Result, frequency: float, std: float) -> str:
+def _in_periods(result: Result, lines: dict[str, np.ndarray]) -> bool:
+    """The strongest line decides for all of a figure's captions."""
+    tones = views.oscillating(result, lines["frequency"])
+    if result.header.time_unit in ("s", "sample") or not tones.any():
+        return False
+    return bool(abs(lines["frequency"][tones][lines["amplitude"][tones].argmax()]) < 0.5)
+
+
+def _caption(result: Result, frequency: float, std: float, *, as_period: bool) -> str:
     """To the last digit that is known, and no finer than a close-up can use."""
     unit = result.header.time_unit
     value, step = frequency, np.fmax(std, 0.02 * curves.bin_width(result))
     suffix = ""
-    if unit not in ("s", "sample") and step < abs(frequency) < 0.5:
+    if as_period:
+        if step >= abs(frequency):
+            return ""
         value, step = 1 / frequency, step / frequency**2
         suffix = f" {unit}s" if unit in ("minute", "hour", "day", "week", "year") else f" {unit}"
     scale = 10.0 ** canvas.frequency_scale(result)[0]

@@ -10,6 +10,7 @@ from sbl_cli.plots.curves import Curve, bin_width, decibels, is_uneven
 from sbl_cli.results.result import Result
 
 _STRONG = 0.25  # of the strongest line's amplitude
+_TOWERING = 3.0  # times the strongest line: 10 dB, more than the room that is left above it
 _CROWDED = 0.03  # of the view: captions any closer overlap
 
 
@@ -91,6 +92,14 @@ def close_up(result: Result, lines: dict[str, np.ndarray], view: Limits) -> Limi
     centre = frequency[crowded[np.argmax(amplitude[crowded] + amplitude[crowded + 1])]]
     closer = around(result, frequency[abs(frequency - centre) < 0.05 * width])
     return closer if closer[1] - closer[0] < width / 4 else None
+
+
+def without_offset(result: Result, lines: dict[str, np.ndarray], curve: Curve) -> Curve:
+    """For setting the limits: where an offset towers over every other line, the curve is cut off at the strongest."""
+    tones = oscillating(result, lines["frequency"])
+    if not tones.any() or lines["amplitude"].max() < _TOWERING * (strongest := lines["amplitude"][tones].max()):
+        return curve
+    return Curve(curve.frequency, np.minimum(curve.amplitude, strongest), curve.label)
 
 
 def levels(view: Limits, marks: Curve, curves: list[Curve], noise: Curve | None) -> Limits:

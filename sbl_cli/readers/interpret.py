@@ -67,6 +67,7 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
         frequency_unit=units.frequency_unit(timing.unit),
         amplitude_unit=signal.unit,
         times=timing.times,
+        other_axes=None if selection.iq else (signal.shape[: layout.axis], signal.shape[layout.axis + 1 :]),
         truth=truth,
         notes=tuple(filter(None, (*notes, *contents.notes))),
     )

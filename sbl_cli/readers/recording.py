@@ -19,6 +19,7 @@ class Recording:
     sample_rate: None where neither the file nor the user gives one.
     frequency_unit: "Hz", "cycles/sample", "cycles/day" and so on.
     times: (length,) uneven sample times, only where the user asked for them.
+    other_axes: the sizes of the stored array's axes before and after its time axis.
     notes: how the file was read, for the user.
     """
 
@@ -33,5 +34,6 @@ class Recording:
     frequency_unit: str = "cycles/sample"
     amplitude_unit: str | None = None
     times: np.ndarray | None = None
+    other_axes: tuple[tuple[int, ...], tuple[int, ...]] | None = None
     truth: Truth | None = None
     notes: tuple[str, ...] = ()

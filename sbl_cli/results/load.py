@@ -85,7 +85,7 @@ def _arrays(group: h5py.Group, path: Path) -> dict[str, np.ndarray]:
         item = group[key]
         name = item.name.lstrip("/")
         if isinstance(item, h5py.Group):
-            if name in ("lines", "truth", "failures"):
+            if name in ("lines", "processes", "truth", "failures"):
                 arrays |= _arrays(item, path)
         elif "/" in name or name in (*schema.SHARED, *schema.PER_SIGNAL, *schema.PER_LINE):
             arrays[name] = _array(item, path)
@@ -109,7 +109,10 @@ def _check_shapes(result: Result) -> None:
         raise ValueError(f"lines/{min(missing)} is missing")
     sizes = {"line": len(result.lines["index"])}
     for name, array in (
-        schema.shared_arrays(result) | schema.signal_arrays(result) | schema.line_arrays(result)
+        schema.shared_arrays(result)
+        | schema.signal_arrays(result)
+        | schema.line_arrays(result)
+        | schema.process_arrays(result)
     ).items():
         for dimension, size in zip(schema.dimensions(name), array.shape, strict=True):
             if sizes.setdefault(dimension, size) != size:

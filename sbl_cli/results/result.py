@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sbl_cli.analysis.estimates import Estimates
 from sbl_cli.analysis.rows import array
+from sbl_cli.errors import UsageError
 from sbl_cli.settings import Part, Selection, Settings
 from sbl_cli.simulation import Truth
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
+
+    from sbl_cli.fitted.prediction import Prediction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +53,7 @@ class Header:
         return "s" if self.frequency_unit == "Hz" else self.frequency_unit.removeprefix("cycles/")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Estimates):
     """The `Estimates` of a recording's signals, with all that a figure of them needs.
 
@@ -77,3 +86,49 @@ class Result(Estimates):
         index = range(self.count)[index]
         low, high = np.searchsorted(self.lines["index"], [index, index + 1])
         return {name: column[low:high] for name, column in self.lines.items()}
+
+    @property
+    def fit(self) -> np.ndarray:
+        """The reported lines plus the baseline, gaps filled: (N,), or a row for each signal, frame or snapshot."""
+        from sbl_cli.fitted.waveform import fit_of
+
+        return fit_of(self).squeeze()
+
+    @property
+    def residual(self) -> np.ndarray:
+        """The samples less `fit`."""
+        from sbl_cli.fitted.waveform import is_narrowed
+
+        if self.samples is None or is_narrowed(self):
+            raise UsageError("with --band or --no-spectrum a result lacks the input; subtract result.fit from it")
+        return self.samples.squeeze() - self.fit
+
+    def predict(
+        self, times: ArrayLike | None = None, *, start: int | None = None, samples: int | None = None
+    ) -> Prediction:
+        """The fitted signal and its standard deviation, at times since the recording's first sample, or at samples."""
+        from sbl_cli.fitted.prediction import predict
+
+        return predict(self, times, start, samples)
+
+    def plot(self, **options: Any) -> Figure:
+        """The figure of `sbl plot`, whose options are the keywords of `plots.draw`."""
+        from sbl_cli.plots import draw
+
+        return draw(self, **options)
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the result file. It replaces only another result, unless by `force`."""
+        from sbl_cli.results.notebook import save
+
+        save(self, path, force)
+
+    def __repr__(self) -> str:
+        from sbl_cli.results.notebook import text
+
+        return text(self)
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f"<pre>{escape(repr(self))}</pre>"

@@ -19,6 +19,7 @@ PROGRAM = "sbl"
 SHARED, PER_SIGNAL, PER_LINE = (along(Result, first) for first in (None, "signal", "line"))
 TRUTH = tuple(along(Truth, "signal"))
 
+_PROCESS_AXES = {"atom_frequency": ("process_atom",), "atom_amplitude": ("snapshot", "process_atom")}
 _OPTIONS = {"settings": Settings, "selection": Selection, "part": Part}
 
 
@@ -38,6 +39,12 @@ def line_arrays(result: Result) -> dict[str, np.ndarray]:
     return arrays
 
 
+def process_arrays(result: Result, first: int = 0) -> dict[str, np.ndarray]:
+    """first: the number that the result's first signal has in its file."""
+    columns = (result.processes or {}).items()
+    return {f"processes/{name}": column + first if name == "index" else column for name, column in columns}
+
+
 def failure_arrays(failures: Mapping[int, str]) -> dict[str, np.ndarray]:
     if not failures:
         return {}
@@ -46,6 +53,8 @@ def failure_arrays(failures: Mapping[int, str]) -> dict[str, np.ndarray]:
 
 
 def dimensions(name: str) -> tuple[str, ...]:
+    if name.startswith("processes/"):
+        return ("process", *_PROCESS_AXES.get(name.removeprefix("processes/"), ()))
     groups = {"lines": ("line",), "truth": ("signal", "true_line"), "failures": ("failure",)}
     return (SHARED | PER_SIGNAL | PER_LINE | groups | {"signal": ("signal",)})[name.partition("/")[0]]
 
@@ -77,7 +86,9 @@ def assemble(arrays: Mapping[str, np.ndarray], flat: Mapping[str, Any]) -> Resul
     failed = zip(arrays.get("failures/index", ()), arrays.get("failures/reason", ()), strict=True)
     content: dict[str, Any] = {"frequency": np.empty(0), "spectrum": None, "gamma": None}
     content |= {name: arrays[name] for name in (*SHARED, *PER_SIGNAL, *PER_LINE) if name in arrays}
+    processes = {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith("processes/")}
     return Result(
+        processes=processes or None,
         header=picked(Header, values),
         lines={
             name.removeprefix("lines/"): _loaded(array) for name, array in arrays.items() if name.startswith("lines/")

@@ -20,7 +20,7 @@ _OWN_ATTRIBUTES = ("source", "fingerprint")
 
 def write_result(file: BinaryIO, result: Result, fingerprint: str) -> None:
     arrays = schema.shared_arrays(result) | _signal_arrays(0, result)
-    arrays |= schema.failure_arrays(result.failures) | schema.line_arrays(result)
+    arrays |= schema.failure_arrays(result.failures) | schema.line_arrays(result) | schema.process_arrays(result)
     layout, own = _final_layout(_slots(arrays), result, {"fingerprint": fingerprint})
     _write(file, layout, arrays)
     layout.finish(file, own)
@@ -48,19 +48,25 @@ class ResultWriter:
         """`parts()` goes through every part again, in order; their spectra are not needed."""
         first = lines = 0
         failures: dict[int, str] = {}
-        used = set()
+        used, processes = set(), 0
+        columns: dict[str, np.ndarray] = {}
         for part in parts():
+            if part.processes:
+                columns, processes = schema.process_arrays(part), processes + len(part.processes["index"])
             failures |= {first + row: reason for row, reason in part.failures.items()}
             used.add(part.device)
             first, lines = first + part.count, lines + len(part.lines["index"])
         failed = schema.failure_arrays(failures)
-        slots = self._slots + _slots(failed) + _slots(schema.line_arrays(part), lines)
+        slots = self._slots + _slots(failed) + _slots(schema.line_arrays(part), lines) + _slots(columns, processes)
         layout, own = _final_layout(slots, part, {"device": devices(used), "fingerprint": fingerprint})
         assert self._layout.offsets.items() <= layout.offsets.items()
 
         _write(self._file, layout, failed)
-        first = lines = 0
+        first = lines = processes = 0
         for part in parts():
+            if part.processes:
+                _write(self._file, layout, schema.process_arrays(part, first), processes)
+                processes += len(part.processes["index"])
             _write(self._file, layout, schema.line_arrays(part) | {"lines/index": part.lines["index"] + first}, lines)
             first, lines = first + part.count, lines + len(part.lines["index"])
         layout.finish(self._file, own)

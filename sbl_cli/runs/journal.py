@@ -95,7 +95,7 @@ class Journal:
             "attributes": schema.attributes(part),
         }
         arrays: dict[str, Any] = schema.signal_arrays(without_spectrum(part)) | schema.line_arrays(part)
-        arrays |= schema.failure_arrays(part.failures)
+        arrays |= schema.failure_arrays(part.failures) | schema.process_arrays(part)
         entry = io.BytesIO()
         np.savez(entry, facts=json.dumps(facts).encode(), **arrays)
         self._append(entry.tell().to_bytes(8, "little") + entry.getvalue())

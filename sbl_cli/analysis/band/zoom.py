@@ -66,7 +66,10 @@ class Zoom:
         snapshots = estimates.snapshot_amplitudes
         if snapshots is not None:
             snapshots = snapshots[inside] * np.exp(1j * self.turn) / self.line_gain
-        return replace(estimates, lines=lines, snapshot_amplitudes=snapshots)
+        if processes := estimates.processes:
+            gains = {"atom_amplitude": np.exp(1j * self.turn) / self.line_gain, "noise": 1 / self.line_gain}
+            processes = processes | {name: processes[name] * gain for name, gain in gains.items()}
+        return replace(estimates, lines=lines, snapshot_amplitudes=snapshots, processes=processes)
 
     def _noise_band(self, estimates: Estimates) -> Estimates:
         """What is left as noise outside the band is no concern of this run's, and nor is a decay there."""
