@@ -88,7 +88,8 @@ def estimate(
     if fit or residual:
         from sbl_cli.commands.fitted import Fitted
 
-        others = filter(None, [plot, destination.file])
+        results = [destination.file or destination.paths(source, "")[0] for source in sources[:1]]
+        others = filter(None, [plot, *results])
         outputs = Fitted(request, sources, fit=fit, residual=residual, force=force, inputs=protected, others=others)
 
     report = Report(

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Prediction:
-    """times: (n,) from the recording's first sample. The others are (n,), or (rows, n) for several signals or snapshots.
+    """times: (n,) from the recording's first sample. The others are (n,), or (rows, n) for several rows.
 
     std: of `fit`, as an estimate of the signal without its noise. sample_std: of a new sample, noise included.
     """
@@ -50,27 +50,30 @@ def predict(result: Result, times: ArrayLike | None, start: int | None, samples:
         order = np.argsort(nearest, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(nearest[order])) + 1):
             k = int(nearest[places[0]])
-            mean, spread = _forecast(take(result, k, k + 1), wanted[places] - origins[k])
+            mean, spread, own = _forecast(take(result, k, k + 1), wanted[places] - origins[k])
             fit[number][:, places], variance[number][:, places] = mean, spread
-            noise[number][:, places] = result.noise_variance[k]
+            noise[number][:, places] = own
     shape = (-1, len(wanted)) if fit.size > len(wanted) else (-1,)
     return Prediction(wanted, *(part.reshape(shape) for part in (fit, np.sqrt(variance), np.sqrt(variance + noise))))
 
 
-def _forecast(result: Result, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (snapshots, n) mean and (n,) variance of a result of one signal. Each component's error is its own."""
+def _forecast(result: Result, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The (snapshots, n) mean and (n,) variance of one signal, whose components err independently; and its noise."""
     if result.failures:
-        return np.full((1, len(times)), np.nan), np.full(len(times), np.nan)
+        return np.full((1, len(times)), np.nan), np.full(len(times), np.nan), np.nan
     header, record, present = result.header, Record.of(result), present_times(result)
     tones, broad = Tones.of(result, header.centre_frequency), Broad.of(result, header.centre_frequency)
     mean = tones.waveform(1, Clock(times))[0]
     add_steps(mean[None], result, times)
     variance = tones.variance(times, present, record.duration[0], real=header.real)
+    noise = least = float(result.noise_variance[0])
     for k in range(len(broad)) if broad else ():
         assert broad
         own, spread = broad.forecast(k, times, present, record, real=header.real)
         mean, variance = mean + own, variance + spread
-    return mean.real if header.real else mean, variance
+        if not broad.window[k]:  # a bump of the floor is counted in the noise as well
+            noise, least = noise - spread[0], min(least, (broad.noise[k] / (1 + header.real)) ** 2 * header.length)
+    return mean.real if header.real else mean, variance, max(noise, least)
 
 
 def _wanted(result: Result, times: ArrayLike | None, start: int | None, samples: int | None) -> np.ndarray:

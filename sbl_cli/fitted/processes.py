@@ -83,7 +83,7 @@ class Broad(Columns):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The (L, n) mean and (n,) variance of process k, the one signal of `record`, at any times.
 
-        The envelope at as many points as its window has bins stands for the samples, each point for those nearest to it.
+        The envelope at as many points as its window has bins stands for the samples, each for those nearest to it.
         Past the record's ends it is continued from them by kriging, so it fades as its coherence does. A carrier stays.
         """
         first, last, duration = record.first[0], record.last[0], record.duration[0]

@@ -55,7 +55,10 @@ class Tones(Columns):
         else:  # the amplitude is the RMS over the record
             in_bins = np.stack([0 * decay, decay * record.duration[index] / (2 * np.pi)], axis=1)
             size = np.where(np.isnan(decay), 1, np.sqrt(mean_envelope(in_bins)))
-            amplitudes, begins = amplitudes / size[:, None], record.first[index]
+            # A band's filter drops the record's start. The line is followed back over it for up to one time constant.
+            back = np.fmin(record.first[index], 1 / np.maximum(decay, 1e-300))
+            amplitudes = amplitudes * (np.exp(np.nan_to_num(decay) * back) / size)[:, None]
+            begins = record.first[index] - back
         tones = cls(
             index=index,
             frequency=frequency,

@@ -13,7 +13,7 @@ from sbl_cli.results.result import Result
 
 
 def waveform(result: Result, clock: Clock, samples: np.ndarray | None = None) -> np.ndarray:
-    """(signals, snapshots, n) at times in or beside the record. With the samples there, broad lines get their skirts."""
+    """(signals, snapshots, n) at times in or beside the record. With the samples there, broad lines get skirts."""
     header = result.header
     fit, broad = _analytic(result, clock, header.centre_frequency)
     fit = np.ascontiguousarray(fit.real) if header.real else fit
@@ -28,7 +28,7 @@ def is_narrowed(result: Result) -> bool:
 
 
 def of_samples(result: Result) -> np.ndarray:
-    """(snapshots, n) the fit to the `samples` of a result of one signal, also where those are a band at a lower rate."""
+    """(snapshots, n) the fit to the `samples` of a result of one signal, also where those are a narrowed band."""
     assert result.samples is not None
     clock, header = sample_clock(result), result.header
     if not is_narrowed(result):

@@ -71,7 +71,8 @@ def folded(result: Result, index: int, line: float | None, xlim: Limits | None, 
     frequency, std = lines["frequency"] - one.header.centre_frequency, lines["frequency_std"]
     order = np.rint(frequency / frequency[k])
     slack = np.minimum(4 * np.hypot(std, order * std[k]), curves.bin_width(one) / 2)
-    own = (order >= 1) & (order <= _MOST_ORDER) & (abs(frequency - order * frequency[k]) <= slack)
+    own = (order > 1) & (order <= _MOST_ORDER) & (abs(frequency - order * frequency[k]) <= slack)
+    own[k] = True
     times, samples, fit = _sorted(one)
     wave = _sorted(_only(one, own))[2]
     phase, values, kept = times * abs(frequency[k]) % 1, (samples - fit + wave).real, ~_set_aside(one)
