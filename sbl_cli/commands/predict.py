@@ -40,7 +40,7 @@ def predict(
 
     loaded = load_result(result)
     target = series_target(output, force=force, inputs=file_ids(filter(None, [result, times])))
-    found, header = loaded.predict(times and _read_times(times), start=start, samples=samples), loaded.header
+    found, header = loaded.predict(_read_times(times) if times else None, start=start, samples=samples), loaded.header
     form = Form(
         header=header,
         shape=found.fit.shape,

@@ -98,7 +98,11 @@ def _blocks(
     for low in range(0, plan.frames, size):
         high = min(low + size, plan.frames)
         frames = take(result, signal * plan.frames + low, signal * plan.frames + high)
-        yield frames, np.arange(low, high) * plan.hop, high * plan.hop if high < plan.frames else last and final
+        yield (
+            frames,
+            np.arange(low, high) * plan.hop,
+            high * plan.hop if high < plan.frames else final if last else None,
+        )
     if last:
         yield take(last, signal, signal + 1), np.array([final]), None
 

@@ -40,7 +40,7 @@ def in_time(result: Result, index: int, xlim: Limits | None, ylim: Limits | None
     shown = (origin + times >= view[0]) & (origin + times <= view[1])
     curve_times, curve = times, fit.real
     if shown.sum() < _FINE / 8 and not is_narrowed(one):
-        found = one.predict(np.linspace(*view, _FINE))
+        found = one.predict(np.linspace(view[0], view[1], _FINE))
         curve_times, curve = found.times - origin, np.atleast_2d(found.fit)[0].real
     aside = _set_aside(one)
     for axes, values in ((upper, samples.real), (lower, (samples - fit).real)):
