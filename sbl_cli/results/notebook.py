@@ -1,4 +1,4 @@
-"""A result in an interactive session."""
+"""A result at the Python prompt, or in a notebook."""
 
 from __future__ import annotations
 
