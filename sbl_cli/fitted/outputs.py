@@ -40,6 +40,9 @@ class Outputs:
         if part.frame and (part.hop or 0) > part.frame:
             raise UsageError("--fit and --residual need frames that cover every sample; lower --hop to --frame or less")
         paths = {name: path for name, path in {"fit": fit, "residual": residual}.items() if path is not None}
+        for name, path in paths.items():
+            if not isinstance(path, str | os.PathLike):
+                raise UsageError(f"{name}= must name a file, not {path!r}; result.{name} is the array")
         self._targets = {name: series_target(Path(path), force=force, inputs=inputs) for name, path in paths.items()}
         taken = {Path(os.path.realpath(path)) for path in others}
         for name, target in self._targets.items():
