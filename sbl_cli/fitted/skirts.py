@@ -23,6 +23,9 @@ Anything stronger, such as a tone that is not reported, is left in the residual.
 _FAINT = 0.25
 """Of the noise. A Wiener filter gains under 1 dB on a spectrum below this."""
 
+_MOST_TOGETHER = 1024
+"""Samples at uneven times that are solved for at once. The cost is cubic, and a bump is coherent over far fewer."""
+
 
 def add_skirts(fit: np.ndarray, samples: np.ndarray, broad: Broad, clock: Clock, durations: np.ndarray) -> None:
     """Add them to a (signals, L, n) fit of those samples. durations: of the records that were analysed."""
@@ -34,7 +37,9 @@ def add_skirts(fit: np.ndarray, samples: np.ndarray, broad: Broad, clock: Clock,
             continue
         left = np.where(present, left, 0)
         if clock.step is None:
-            fit[signal] += _regressed(own.take(own.window == 0), left, present, clock.times, durations[signal])
+            bumps, count = own.take(own.window == 0), present.sum(axis=1).mean()
+            for run in np.array_split(np.argsort(clock.times), len(clock.times) // _MOST_TOGETHER + 1):
+                fit[signal][:, run] += _regressed(bumps, left[:, run], clock.times[run], durations[signal] / count)
         else:
             fit[signal] += _filtered(own, left, present, clock.step, durations[signal])
 
@@ -55,7 +60,7 @@ def _filtered(broad: Broad, left: np.ndarray, present: np.ndarray, step: float, 
     return (np.fft.irfft if real else np.fft.ifft)(spectrum * gain, size)[:, :n]
 
 
-def _regressed(broad: Broad, left: np.ndarray, present: np.ndarray, times: np.ndarray, duration: float) -> np.ndarray:
+def _regressed(broad: Broad, left: np.ndarray, times: np.ndarray, mean_step: float) -> np.ndarray:
     """At uneven times, K·(K + σ²I)⁻¹ of what is left, for the bumps alone. Gaps count as zeros."""
     total, real = np.zeros_like(left), not np.iscomplexobj(left)
     for k in range(len(broad)):
@@ -63,6 +68,6 @@ def _regressed(broad: Broad, left: np.ndarray, present: np.ndarray, times: np.nd
         turn = 2 * np.pi * broad.centre[k] * lags
         # A bump is a Lorentzian, whose covariance is an exponential. The noise has 1/N of a sample's power in a bin.
         kernel = np.exp(-np.pi * broad.width[k] * abs(lags)) * (2 * np.cos(turn) if real else np.exp(1j * turn))
-        kernel *= broad.height[k] * np.pi / 2 * broad.width[k] * duration / present.sum(axis=1).mean()
+        kernel *= broad.height[k] * np.pi / 2 * broad.width[k] * mean_step
         total += (kernel @ np.linalg.solve(kernel + np.eye(len(times)), (left - total).T)).T
     return total

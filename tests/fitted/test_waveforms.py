@@ -91,6 +91,13 @@ def test_a_resonance_is_taken_out_with_its_skirts(half_width):
     assert error(result.fit, clean) < (1 if half_width < 0.001 else floor / NOISE) < 4
 
 
+def test_a_bump_of_the_floor_has_a_waveform_at_uneven_times():
+    places = np.sort(np.random.default_rng(0).choice(2000, 900, replace=False))
+    clean, times = resonance(8000, 0.006).real[places], places + np.random.default_rng(1).uniform(0, 0.02, 900)
+    result = sbl_cli.estimate(noisy(clean), times=times, band=(0.1, 0.3))
+    assert error(result.fit, clean) < error(0, clean) / 2
+
+
 def test_uneven_times_in_any_order():
     times = np.random.default_rng(3).uniform(50, 350, 300)
     clean = np.cos(2 * np.pi * 0.21 * times + 1) + times / 200
