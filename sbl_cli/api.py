@@ -71,7 +71,7 @@ def estimate(
     engine = Engine(request, placement, note=lambda note: warnings.warn(note, RuntimeWarning, stacklevel=4))
 
     parts = []
-    with engine, _recording(signal, selection, times) as recording:
+    with engine, _recording(signal, selection, part, times) as recording:
         plan = Plan(recording, request)
         for _, answer in engine.run(Piece(None, plan, *chunk) for chunk in plan.chunks(engine.chunk_weight)):
             if isinstance(answer, SblError):
@@ -107,12 +107,12 @@ def _plain(value: Any) -> Any:
 
 
 def _recording(
-    signal: ArrayLike | Simulation | str | os.PathLike[str], selection: Selection, times: ArrayLike | None
+    signal: ArrayLike | Simulation | str | os.PathLike[str], selection: Selection, part: Part, times: ArrayLike | None
 ) -> AbstractContextManager[Recording]:
     if isinstance(signal, str | os.PathLike):
         if times is not None:
             raise UsageError("times= goes with an array; name a file's times with time=")
-        return open_recording(os.fspath(signal), selection)
+        return open_recording(os.fspath(signal), selection, part)
     if not isinstance(signal, Simulation):
         return nullcontext(from_array(signal, selection, times))
     if times is not None or selection.fs is not None or selection.time_unit is not None:

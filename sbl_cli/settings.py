@@ -67,6 +67,9 @@ class Settings:
     joint: bool = option(False, None, "Rows are snapshots that share their frequencies.")
     damped: bool = option(False, None, "Lines decay; adds their decay rate and Q.")
     keep_outliers: bool = option(False, None, "Give every sample its full weight.")
+    harmonics: bool = option(False, None, "Find harmonic families and sidebands, and measure distortion.")
+    fundamental: float | None = option(None, "F", "Report only the harmonics of the tone near F.")
+    full_scale: float | None = option(None, "A", "The peak amplitude that ENOB refers to.")
     noise_variance: float | None = option(None, "S", "The noise is known, white and fixed.")
     tol: float = option(1e-2, "T", "Stop rule; 0 runs every iteration.")
     max_iter: int = option(200, "N", "Iteration limit.")
@@ -87,6 +90,11 @@ class Settings:
             raise UsageError("--noise-variance holds the noise fixed, so it has no start; drop --init-noise")
         if not 0 < self.false_alarm < 1:
             raise UsageError(f"--false-alarm is a chance above 0 and below 1, such as 0.01, not {self.false_alarm:g}")
+        require_positive("--full-scale", self.full_scale)
+        if self.fundamental is not None and not 0 < abs(self.fundamental) < math.inf:
+            raise UsageError(f"--fundamental must be a finite frequency other than 0, not {self.fundamental:g}")
+        if self.fundamental is not None or self.full_scale is not None:
+            object.__setattr__(self, "harmonics", True)
         require_range("--band", self.band)
         if self.band is not None:
             object.__setattr__(self, "band", tuple(self.band))

@@ -31,6 +31,7 @@ from sbl_cli.spectrum.models import compiled_worth
 def check_models(settings: Settings, *, uneven: bool, dictionary: bool) -> None:
     """Refuse, by name, the options that do not combine."""
     others = {"--damped": settings.damped, "--band": settings.band is not None, "--time": uneven}
+    others["--harmonics"] = settings.harmonics
     for name, used in others.items():
         if dictionary and used:
             raise UsageError(f"--dictionary does not combine with {name}: its columns are the whole model")
@@ -69,7 +70,12 @@ def analyse(
 
             grid_size = timebase.grid.size if signals.dictionary is None else signals.dictionary.shape[1]
             estimates = on_gpu(device, signals, grid_size, work)
-    return zoom.restore(estimates) if zoom else estimates
+        estimates = zoom.restore(estimates) if zoom else estimates
+        if settings.harmonics:
+            from sbl_cli.analysis.harmonics import with_harmonics
+
+            estimates = with_harmonics(estimates, signals, settings, timebase)
+    return estimates
 
 
 def _analyse(
@@ -131,7 +137,7 @@ def _analyse(
             if spectrum and len(again := xp.flatnonzero((lines.remainder.factors < SET_ASIDE).any(axis=1))):
                 calm = spectrum_of(again, _calmed(batch.take(again), lines.remainder.take(again)))
                 spectrum.mean[again], spectrum.gamma[again] = calm.mean, calm.gamma
-            found = _sinusoids(lines, rows, timebase, settings.damped, keep_spectrum)
+            found = _sinusoids(lines, rows, timebase, settings.damped, keep_spectrum or settings.harmonics)
         else:
             assert spectrum
             frequency, order = np.arange(atoms.shape[1], dtype=float), slice(None)

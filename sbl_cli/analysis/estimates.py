@@ -44,6 +44,7 @@ class Estimates:
     onset: (B,) with `damped`, the time at which the ringing starts. Amplitudes and phases refer to it.
     outliers: (B,) samples whose weight fell under a half. weights: (B, N) each sample's, with the spectrum.
     snapshot_amplitudes: (lines, snapshots) complex, for joint estimates.
+    distortion: (B,) with `harmonics`, records of `relations.distortion.FIELDS`.
     failures: why a row has no result. Such a row has no lines, and NaN in the other arrays.
     """
 
@@ -68,4 +69,5 @@ class Estimates:
     steps: np.ndarray | None = array("signal", "step", default=None)
     step_sizes: np.ndarray | None = array("signal", "step", default=None)
     onset: np.ndarray | None = array("signal", default=None)
+    distortion: np.ndarray | None = array("signal", default=None)
     failures: dict[int, str] = field(default_factory=dict)

@@ -21,8 +21,11 @@ class Progress:
         self._inputs_done = self._done = self._total = self._fresh_signals = 0
         self._fresh_share = 0.0
 
-    def advance(self, signals: int, total: int, *, fresh: bool) -> None:
-        """Only `fresh` signals, not those that an earlier run saved, count toward the rate."""
+    def advance(self, signals: int, total: int | None, *, fresh: bool) -> None:
+        """Only `fresh` signals, not those that an earlier run saved, count toward the rate. A stream has no total."""
+        if total is None:
+            self._wanted = False  # its records are its progress
+            return self.clear()
         self._done, self._total = self._done + signals, total
         if fresh:
             self._fresh_signals += signals

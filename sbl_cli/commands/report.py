@@ -15,10 +15,12 @@ from sbl_cli.analysis.estimates import strong_among
 from sbl_cli.commands.progress import Progress
 from sbl_cli.commands.terminal import complain, say
 from sbl_cli.errors import SblError
+from sbl_cli.results.load import load_result
 from sbl_cli.results.records import csv_rows, json_lines
 from sbl_cli.results.result import Result
 from sbl_cli.results.table import table
 from sbl_cli.results.text import counted
+from sbl_cli.results.track_table import live_rows, track_table
 from sbl_cli.runs.destination import ENDING
 from sbl_cli.runs.plan import Plan
 
@@ -54,7 +56,7 @@ class Report:
         self._has_other_use = has_other_use
         self._progress = Progress(inputs, wanted=not quiet)
         self._began = time.monotonic()
-        self._printed, self._listened_to = False, True
+        self._printed, self._listened_to, self._tracked = False, True, False
         self._told: set[tuple[str, ...]] = set()
         self._flagged: Counter[str] = Counter()
         self._verbs: Counter[str | None] = Counter()
@@ -66,21 +68,26 @@ class Report:
     def note(self, message: str) -> None:
         self._say(f"note: {message}")
 
-    def opened(self, plan: Plan) -> None:
+    def warn(self, message: str) -> None:
+        self._progress.clear()
+        say(f"warning: {message}")
+
+    def opened(self, plan: Plan, *, live: bool = False) -> None:
         """A thousand files that are read alike are told of once."""
         source, notes = plan.header.source, plan.notes
         if self._verbose or notes not in self._told:
             self._told.add(notes)
             self.note(f"{source}: {'; '.join(notes)}")
-        if self._verbose:
+        if self._verbose and not live:
             size = f"{counted(plan.count, 'signal')} of {counted(plan.analysed_length, 'sample')}"
             self.note(f"{source}: analysing {size}, {counted(plan.snapshots, 'snapshot')} each")
 
     def iteration(self, number: int) -> None:
         self._progress.draw(number)
 
-    def part(self, result: Result, first: int, total: int, *, fresh: bool) -> None:
-        if self._listened_to:
+    def part(self, result: Result, first: int, total: int | None, *, fresh: bool) -> None:
+        self._tracked = self._form == "table" and "track" in result.lines and total != 1
+        if self._listened_to and not (self._tracked and total):
             self._print(self._formatted(result, first, total))
         for row, reason in sorted(result.failures.items()):
             self._flagged["failed"] += 1
@@ -101,11 +108,13 @@ class Report:
             for row in np.flatnonzero(result.noise_share > 0)[: not self._band]:
                 self._band = _left_as_noise(result, row)
             self._flagged["band"] += int((result.noise_share > 0).sum())
-        self._total = total
+        self._total = total or first + result.count
         self._signals += result.count * fresh
         self._progress.advance(result.count, total, fresh=fresh)
 
     def finished(self, source: str, path: Path, verb: str | None) -> None:
+        if self._tracked and self._listened_to:
+            self._print("\n" * self._printed + track_table(load_result(path)))
         if (failed := self._flagged["failed"]) > _MOST_FAILURES:
             self._complain(f"{source}: {failed:,} signals failed in all; /failures in {path} lists them")
         for flag, advice in (_ADVICE | {"band": self._band}).items():
@@ -150,11 +159,13 @@ class Report:
         self._outliers, self._band = 0, ""
         self._progress.next_input()
 
-    def _formatted(self, result: Result, first: int, total: int) -> str:
+    def _formatted(self, result: Result, first: int, total: int | None) -> str:
         if self._form == "json":
             return json_lines(result, first)
         if self._form == "csv":
             return csv_rows(result, first, with_header=not self._printed)
+        if total is None:
+            return live_rows(result)
         return ("\n" if self._printed and not first else "") + table(result, first, total)
 
     def _print(self, text: str) -> None:

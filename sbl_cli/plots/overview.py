@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from sbl_cli.plots import canvas, views
-from sbl_cli.plots.canvas import BLUE, GREEN, RED, Limits
+from sbl_cli.plots import canvas, tracks, views
+from sbl_cli.plots.canvas import BLACK, BLUE, GREEN, RED, Limits
 from sbl_cli.plots.curves import bin_width, decibels
 from sbl_cli.plots.spectrogram import spectrogram
 from sbl_cli.results.result import Result
 from sbl_cli.results.text import counted
+from sbl_cli.results.track_table import speeds
 
 _MANY_DOTS = 5000
 
@@ -41,14 +43,23 @@ class _Sequence:
 
 
 def frames(result: Result, xlim: Limits | None, ylim: Limits | None, window: str | None) -> Figure:
-    """Lines over a spectrogram and, where that is too coarse to show it move, the strongest line on its own scale."""
+    """Tracks over a spectrogram, and their levels. A strongest line that barely moves gets its own scale."""
     sequence = _time_axis(result)
     span = xlim or sequence.span(0, result.count)
     view = ylim or views.main_view(result, _positions(result))
-    track = None if ylim else _track(result, view)
+    curves, speed = tracks.chosen(result, view), speeds(result)
+    track = None if ylim or speed is not None else _track(result, view)
     title = canvas.title(result, f"{counted(result.count, 'frame')} of {counted(result.header.length, 'sample')}")
-    page, panels = canvas.page(title, [3.6] if track is None else [2.7, 2.3], shared_x=True)
-    _map(panels[0], result, sequence, span, view, window)
+    below = [1.8] * ((track is not None) + bool(curves) + (speed is not None))
+    page, panels = canvas.page(title, [2.7 if below else 3.6, *below])
+    if speed is not None:
+        tracks.against_speed(panels.pop(), result, speed, curves)
+    for axes in panels[1:]:
+        axes.sharex(panels[0])
+    _map(panels[0], result, sequence, span, view, window, [curve.rows for curve in curves])
+    if curves:
+        tracks.draw(panels[0], panels[-1], result, curves, sequence.at(result.lines["index"]))
+        canvas.label(panels[-1], sequence.label, canvas.level_label(result))
     if track is not None:
         time = sequence.at(result.lines["index"][track])
         frequency, std = result.lines["frequency"][track], result.lines["frequency_std"][track]
@@ -60,7 +71,9 @@ def frames(result: Result, xlim: Limits | None, ylim: Limits | None, window: str
             canvas.trace(panels[1], time, frequency, color=BLUE, linewidth=0.7, label="strongest line")
         panels[1].set_ylim(views.around(result, frequency, max(3 * np.nanmedian(std), 1e-6 * bin_width(result))))
         canvas.label(panels[1], sequence.label, canvas.position_axis(panels[1], result, "y"))
-        panels[0].set_xlabel("")
+    for axes in panels[:-1]:
+        axes.set_xlabel("")
+        axes.tick_params(labelbottom=False)
     canvas.legend(page)
     return page
 
@@ -120,8 +133,16 @@ def _track(result: Result, view: Limits) -> np.ndarray | None:
     return strongest[distance <= max(10 * typical, bin_width(result) / 2)]
 
 
-def _map(axes: Axes, result: Result, sequence: _Sequence, span: Limits, view: Limits, window: str | None) -> None:
-    """The lines as dots, over the signals' FFTs where the result has them, and else coloured by amplitude."""
+def _map(
+    axes: Axes,
+    result: Result,
+    sequence: _Sequence,
+    span: Limits,
+    view: Limits,
+    window: str | None,
+    drawn: Sequence[np.ndarray] = (),
+) -> None:
+    """The lines not `drawn` otherwise as dots: over the signals' FFTs if there are any, else coloured by amplitude."""
     xlim, ylim = sequence.xy(span, view)
     axes.set(xlim=xlim, ylim=ylim)
     position = canvas.position_axis(axes, result, "x" if sequence.vertical else "y")
@@ -132,9 +153,12 @@ def _map(axes: Axes, result: Result, sequence: _Sequence, span: Limits, view: Li
     along, across = sequence.at(result.lines["index"]), _positions(result)
     level = decibels(result.lines["amplitude"])
     dots = _distinct((along - span[0]) / (span[1] - span[0]), (across - view[0]) / (view[1] - view[0]), level)
+    dots = dots[~np.isin(dots, np.concatenate([dots[:0], *drawn]))]
     x, y = sequence.xy(along[dots], across[dots])
     size = np.clip(600 / max(stop - start, 1), 1.5, 16)
     style: dict[str, Any] = {"s": size, "linewidths": 0, "rasterized": len(dots) > _MANY_DOTS, "label": "lines"}
+    if drawn:
+        style |= {"s": min(size, 4), "label": "other lines" if len(dots) else None}
     if image:
         axes.grid(visible=False)
         horizontal, vertical = sequence.xy(sequence.span(int(start), int(stop)), image.extent)
@@ -148,8 +172,10 @@ def _map(axes: Axes, result: Result, sequence: _Sequence, span: Limits, view: Li
             vmax=image.high + 0.5 * (image.high - image.low),  # dots stay visible on the peaks
             interpolation="nearest",
         )
-        axes.scatter(x, y, color=RED, **style)
+        axes.scatter(x, y, color=BLACK if drawn else RED, **style)
         _colour_bar(axes, shading, canvas.level_label(result, f"FFT / N, {window or 'hann'} window"), image.high)
+    elif drawn:
+        axes.scatter(x, y, color=BLACK, **style)
     elif len(dots):
         least = min(level[dots].min(), level[dots].max() - 10)  # so that equal lines look equal
         coloured = axes.scatter(x, y, c=level[dots], cmap="viridis_r", vmin=least, **style)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sbl_cli.plots import canvas, curves, views
+from sbl_cli.plots import canvas, curves, harmonics, views
 from sbl_cli.plots.canvas import BLACK, BLUE, GREEN, GREY, RED, Limits
 from sbl_cli.plots.curves import Curve, decibels
 from sbl_cli.plots.windows import is_taper
@@ -44,10 +44,12 @@ def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None,
         if len(truth.frequency):
             style: dict[str, Any] = {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "none"}
             axes.plot(truth.frequency, decibels(truth.amplitude), color=GREEN, label=truth.label, zorder=4, **style)
-        _captions(axes, result, lines, close_up if axes is panels[0] else None)
+        if not harmonics.label_orders(axes, lines):
+            _captions(axes, result, lines, close_up if axes is panels[0] else None)
         canvas.label(axes, canvas.position_axis(axes, result), canvas.level_label(result))
     if close_up:
         panels[0].axvspan(*close_up, color="#faf6c0", linewidth=4, zorder=0, label="enlarged below")
+    harmonics.add_scale(panels[0], result, index)
     canvas.legend(page)
     return page
 

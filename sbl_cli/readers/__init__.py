@@ -15,17 +15,22 @@ from sbl_cli.readers.faults import reading
 from sbl_cli.readers.formats import open_contents
 from sbl_cli.readers.formats.memory import array_contents
 from sbl_cli.readers.interpret import interpret
+from sbl_cli.readers.pipe import Pipe
 from sbl_cli.readers.recording import Recording
-from sbl_cli.settings import Selection
+from sbl_cli.settings import Part, Selection
 from sbl_cli.simulation import Truth
 
 __all__ = ["Recording", "Selection", "Truth", "from_array", "open_recording", "read_dictionary"]
 
 
 @contextmanager
-def open_recording(path: str | Path, selection: Selection) -> Iterator[Recording]:
-    """The signal that `selection` picks from a file ("-" is stdin), readable until the context ends."""
-    with open_contents(path, selection) as contents:
+def open_recording(path: str | Path | Pipe, selection: Selection, part: Part | None = None) -> Iterator[Recording]:
+    """The signal that `selection` picks from a file ("-" is stdin), readable until the context ends.
+
+    Raw samples or WAV in a pipe are read only to the end of `part`.
+    """
+    needed = part.start + part.samples if part and part.samples else None
+    with open_contents(path, selection, needed) as contents:
         yield interpret(contents, selection)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sbl_cli.readers import names
-from sbl_cli.readers.contents import CHANNELS, MIN_SAMPLES, Index, Variable, as_complex, as_samples
+from sbl_cli.readers.contents import CHANNELS, ENDLESS, MIN_SAMPLES, Index, Variable, as_complex, as_samples
 from sbl_cli.readers.faults import Unreadable
 
 
@@ -52,10 +52,11 @@ class Layout:
 
     def describe(self) -> str:
         shape, kind = self.variable.shape, "real" if self.real else "complex"
+        samples = "unknown length" if self.length == ENDLESS else f"{self.length:,} samples"
         if self.count == 1:
-            return f"one {kind} signal of {self.length:,} samples"
+            return f"one {kind} signal of {samples}"
         along = ("one per column", "one per row")[self.axis] if len(shape) == 2 else f"along axis {self.axis}"
-        return f"{self.count:,} {kind} signals of {self.length:,} samples, {along}"
+        return f"{self.count:,} {kind} signals of {samples}, {along}"
 
 
 def lay_out(variable: Variable, axis: int | None, iq: bool, times: list[Variable]) -> Layout:

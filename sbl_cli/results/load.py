@@ -85,7 +85,7 @@ def _arrays(group: h5py.Group, path: Path) -> dict[str, np.ndarray]:
         item = group[key]
         name = item.name.lstrip("/")
         if isinstance(item, h5py.Group):
-            if name in ("lines", "truth", "failures"):
+            if name in ("lines", "truth", "failures", "distortion"):
                 arrays |= _arrays(item, path)
         elif "/" in name or name in (*schema.SHARED, *schema.PER_SIGNAL, *schema.PER_LINE):
             arrays[name] = _array(item, path)

@@ -17,7 +17,9 @@ _ORDER = (
     *("decay", "decay_std", "q", "snr_db", "unresolved", "impure"),
 )
 _DECAY = ("decay", "decay_std", "q")
-_LATER = ("shape", *_DECAY, "drift", "drift_std", "width")
+_WHOLE = ("order", "sideband")  # floats only so that they can be NaN
+_LATER: tuple[str, ...] = ("shape", *_DECAY, "drift", "drift_std", "width")
+_LATER += ("track", "fundamental", "order", "dbc", "overlapped", "carrier", "sideband", "spacing")
 """In CSV these follow `noise_variance`, so that no earlier column moves. With --damped, a decay's are in `_ORDER`."""
 
 
@@ -45,6 +47,9 @@ def json_lines(result: Result, first: int = 0) -> str:
             for row in np.flatnonzero(np.isfinite(values[:, 0])).tolist():
                 fields[name][row] = json.dumps(values[row][np.isfinite(values[row])].tolist())
         fields["onset"] = ["null"] * result.count if result.onset is None else _cells(result.onset, "null")
+    if (figures := result.distortion) is not None:
+        objects = _objects({name: _cells(figures[name], "null") for name in figures.dtype.names or ()})
+        fields["distortion"] = np.where(np.isnan(figures["fundamental"]), "null", objects).tolist()
     fields["lines"] = ["[" + ", ".join(lines[low:high]) + "]" for low, high in pairwise(ends)]
     for row, reason in result.failures.items():
         fields["lines"][row] += f', "error": {json.dumps(reason)}'
@@ -57,6 +62,8 @@ def csv_rows(result: Result, first: int = 0, *, with_header: bool = True) -> str
     columns = {name: column[rows] for name, column in _places(result, first).items()}
     earlier, later = _line_columns(result)
     columns |= earlier | {"noise_variance": result.noise_variance[rows]} | later
+    if (figures := result.distortion) is not None:
+        columns |= {f"distortion_{name}": figures[name][rows] for name in figures.dtype.names or ()}
     cells = [[csv_cell(result.header.source)] * len(rows), *(_cells(column, "") for column in columns.values())]
     heading = [("source", *columns)] if with_header else []
     return "".join(",".join(row) + "\n" for row in [*heading, *zip(*cells, strict=True)])
@@ -71,11 +78,18 @@ def _places(result: Result, first: int) -> dict[str, np.ndarray]:
 
 def _line_columns(result: Result) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     lines, damped = result.lines, result.header.settings.damped
+    lines = lines | {name: _whole(lines[name]) for name in _WHOLE if name in lines}
     earlier = {name: lines[name] for name in _ORDER if name in lines and (damped or name not in _DECAY)}
     return earlier, {name: lines[name] for name in _LATER if name in lines and name not in earlier}
 
 
+def _whole(column: np.ndarray) -> np.ndarray:
+    return np.array([None if isnan(value) else int(value) for value in column.tolist()], object)
+
+
 def _cells(column: np.ndarray, missing: str, quote: str = "") -> list[str]:
+    if column.dtype.kind == "O":
+        return [missing if value is None else str(value) for value in column.tolist()]
     if column.dtype.kind == "U":
         return [quote + word + quote for word in column.tolist()]
     if column.dtype.kind == "f" and np.isnan(column).all():

@@ -8,6 +8,7 @@ import numpy as np
 
 from sbl_cli.analysis.estimates import Estimates
 from sbl_cli.analysis.rows import array
+from sbl_cli.relations.summary import summarise
 from sbl_cli.settings import Part, Selection, Settings
 from sbl_cli.simulation import Truth
 
@@ -71,6 +72,13 @@ class Result(Estimates):
     def count(self) -> int:
         """The number of signals."""
         return len(self.noise_variance)
+
+    @property
+    def tracks(self) -> dict[str, np.ndarray] | None:
+        """With frames, columns that have one entry for each track; see `relations.summary`."""
+        if self.start is None or "track" not in self.lines:
+            return None
+        return summarise(self.lines, self.start / (self.header.sample_rate or 1.0))
 
     def lines_of(self, index: int) -> dict[str, np.ndarray]:
         """The columns of `lines` for one signal."""

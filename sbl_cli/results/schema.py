@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sbl_cli.analysis.rows import along
+from sbl_cli.relations.distortion import FIELDS
 from sbl_cli.results.result import Header, Result
 from sbl_cli.settings import Part, Selection, Settings, picked
 from sbl_cli.simulation import Truth
@@ -28,6 +29,8 @@ def shared_arrays(result: Result) -> dict[str, np.ndarray]:
 
 def signal_arrays(result: Result) -> dict[str, np.ndarray]:
     arrays = {name: array for name in PER_SIGNAL if (array := getattr(result, name)) is not None}
+    if (figures := arrays.pop("distortion", None)) is not None:
+        arrays |= {f"distortion/{name}": figures[name] for name in figures.dtype.names}
     return arrays | {f"truth/{name}": getattr(result.truth, name) for name in TRUTH if result.truth}
 
 
@@ -77,6 +80,8 @@ def assemble(arrays: Mapping[str, np.ndarray], flat: Mapping[str, Any]) -> Resul
     failed = zip(arrays.get("failures/index", ()), arrays.get("failures/reason", ()), strict=True)
     content: dict[str, Any] = {"frequency": np.empty(0), "spectrum": None, "gamma": None}
     content |= {name: arrays[name] for name in (*SHARED, *PER_SIGNAL, *PER_LINE) if name in arrays}
+    if "distortion/fundamental" in arrays:
+        content["distortion"] = np.rec.fromarrays([arrays[f"distortion/{name}"] for name in FIELDS.names or ()], FIELDS)
     return Result(
         header=picked(Header, values),
         lines={

@@ -7,8 +7,9 @@ import math
 import numpy as np
 
 from sbl_cli.analysis.rows import take
+from sbl_cli.results.harmonic_table import harmonic_columns, harmonic_notes
 from sbl_cli.results.result import Result
-from sbl_cli.results.text import counted, printable
+from sbl_cli.results.text import counted, printable, with_error
 
 MOST_SIGNALS = 1000
 """Nobody reads more of one recording in a table; JSON, CSV and the result file hold them all."""
@@ -29,31 +30,19 @@ def table(result: Result, first: int = 0, total: int | None = None) -> str:
     if first >= MOST_SIGNALS:
         return ""
     result = take(result, 0, MOST_SIGNALS - first)
-    text = [_title(result, total)] if first == 0 else []
+    text = [title(result, total)] if first == 0 else []
     if len(result.lines["index"]):
         marks = _marks(result)
         words = [", ".join(mark for mark in marks if marks[mark][row]) for row in range(len(result.lines["index"]))]
-        text += _aligned((_places(result, first) if total > 1 else {}) | _measures(result) | {"": words})
+        text += aligned((_places(result, first) if total > 1 else {}) | _measures(result) | {"": words})
         text += [f"{mark}: {meaning}" for mark, meaning in _MARKS.items() if mark in marks and marks[mark].any()]
+        text += harmonic_notes(result, first, total > 1)
     text += _baseline(result) if total == 1 else []
     if total > 1 and (empty := result.count - len(set(result.lines["index"].tolist()) | result.failures.keys())):
         text.append(f"no lines in {empty:,} of signals {first} to {first + result.count - 1}")
     if first + result.count == MOST_SIGNALS < total:
         text.append(f"... and {counted(total - MOST_SIGNALS, 'more signal')}; --csv or --json prints them all")
     return "".join(line + "\n" for line in text)
-
-
-def with_error(value: float, std: float) -> tuple[str, str]:
-    """The error to two digits, and the value to the same decimal place."""
-    if not (math.isfinite(value) and 0 < std < math.inf):
-        return f"{value:.10g}", f"{std:g}"
-    size = math.floor(math.log10(max(abs(value), std)))
-    place = max(math.floor(math.log10(std)) - 1, size - 14)
-    if -5 <= size < 12 and place >= -12:
-        decimals = max(0, -place)
-        return f"{round(value, decimals) + 0.0:.{decimals}f}", f"{std:.{decimals}f}"
-    digits = math.floor(math.log10(abs(value))) - place if value else 0
-    return f"{value:.{max(0, digits)}e}", f"{std:.1e}"
 
 
 def _baseline(result: Result) -> list[str]:
@@ -67,7 +56,7 @@ def _baseline(result: Result) -> list[str]:
     return text
 
 
-def _title(result: Result, total: int) -> str:
+def title(result: Result, total: int) -> str:
     header = result.header
     name = printable(header.source + (f" ({header.name})" if header.name else ""))
     samples = counted(header.length, "real sample" if header.real else "complex sample")
@@ -82,13 +71,13 @@ def _title(result: Result, total: int) -> str:
 
 def _places(result: Result, first: int) -> dict[str, list[str]]:
     rows = result.lines["index"]
-    columns = {"signal" if result.start is None else "frame": _shown(rows + first, "d")}
+    columns = {"signal" if result.start is None else "frame": shown(rows + first, "d")}
     if result.start is not None and result.row is not None:
         if result.row.any():
-            columns["row"] = _shown(result.row[rows], "d")
-        columns["start"] = _shown(result.start[rows], "d")
+            columns["row"] = shown(result.row[rows], "d")
+        columns["start"] = shown(result.start[rows], "d")
         if rate := result.header.sample_rate:
-            columns[f"time ({result.header.time_unit})"] = _shown(result.start[rows] / rate, ".8g")
+            columns[f"time ({result.header.time_unit})"] = shown(result.start[rows] / rate, ".8g")
     return columns
 
 
@@ -100,7 +89,7 @@ def _measures(result: Result) -> dict[str, list[str]]:
         return _with_errors(lines[name], lines[f"{name}_std"], np.isfinite(lines[name]))
 
     if "atom" in lines:
-        columns = {"atom": _shown(lines["atom"], "d")}
+        columns = {"atom": shown(lines["atom"], "d")}
     else:
         columns = {f"frequency ({header.frequency_unit})": measured("frequency")}
         speed = abs(lines["frequency"])
@@ -119,12 +108,12 @@ def _measures(result: Result) -> dict[str, list[str]]:
         phase = np.where(signs, lines["phase"].round(4), lines["phase"].round(12))
         columns["phase (rad)"] = _with_errors(phase + 0.0, lines["phase_std"])
     if _needs(lines, "decay"):
-        columns |= {f"decay (1/{time})": measured("decay"), "Q": _shown(lines["q"], ".4g")}
+        columns |= {f"decay (1/{time})": measured("decay"), "Q": shown(lines["q"], ".4g")}
     if _needs(lines, "drift"):
         columns[f"drift ({header.frequency_unit}/{time})"] = measured("drift")
     if "width" in lines and np.isfinite(width := np.where(lines["frequency_std"] > 0, lines["width"], np.nan)).any():
-        columns[f"width ({header.frequency_unit})"] = _shown(width, ".2g")
-    return columns | {"SNR (dB)": _shown(lines["snr_db"], ".1f")}
+        columns[f"width ({header.frequency_unit})"] = shown(width, ".2g")
+    return columns | {"SNR (dB)": shown(lines["snr_db"], ".1f")} | harmonic_columns(result)
 
 
 def _needs(lines: dict[str, np.ndarray], name: str) -> bool:
@@ -140,18 +129,18 @@ def _marks(result: Result) -> dict[str, np.ndarray]:
     return {"unresolved": lines["unresolved"]} | {mark: lines["impure"] & (shape == mark) for mark in list(_MARKS)[2:]}
 
 
-def _shown(values: np.ndarray, form: str) -> list[str]:
+def shown(values: np.ndarray, form: str) -> list[str]:
     return [format(value, form) if math.isfinite(value) else "" for value in values.tolist()]
 
 
 def _with_errors(values: np.ndarray, stds: np.ndarray, wanted: np.ndarray | bool = True) -> list[str]:
     rows = zip(values.tolist(), stds.tolist(), np.broadcast_to(wanted, values.shape), strict=True)
-    pairs = [with_error(value, std) if shown else ("", "") for value, std, shown in rows]
+    pairs = [with_error(value, std) if kept else ("", "") for value, std, kept in rows]
     width = max(len(std) for _, std in pairs)
     return [f"{value} ± {std:<{width}}" if value else "" for value, std in pairs]
 
 
-def _aligned(columns: dict[str, list[str]]) -> list[str]:
+def aligned(columns: dict[str, list[str]]) -> list[str]:
     padded = []
     for heading, cells in columns.items():
         cells = [printable(heading), *cells]

@@ -8,9 +8,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from sbl_cli.errors import UsageError
+from sbl_cli.readers.pipe import STDIN
 from sbl_cli.results.files import Occupied, Target, explained
 from sbl_cli.results.load import result_attributes
-from sbl_cli.runs.fingerprint import STDIN, Fingerprint, parsed, same_selection
+from sbl_cli.runs.fingerprint import Fingerprint, parsed, same_selection
 from sbl_cli.runs.journal import partial_folder
 
 ENDING = ".sbl.h5"
@@ -42,7 +43,7 @@ class Destination:
             )
         if is_folder and output and os.path.isfile(output.rstrip(os.sep)):
             raise UsageError(f"-o {output} is a file, not a folder; choose another name")
-        self.collects = several or is_folder
+        self.named, self.collects = output is not None, several or is_folder
         self.file = Path(output) if output and not self.collects else None
         if self.file and (option := _OTHER_OUTPUTS.get(self.file.suffix.lower())):
             raise UsageError(f"-o names the result, which is an HDF5 file; for {output}, use {option} {output}")
@@ -52,8 +53,8 @@ class Destination:
     def real_folder(self) -> Path:
         return Path(os.path.realpath(self.file)).parent if self.file else Path(os.path.realpath(self.folder))
 
-    def targets(self, source: str, fingerprint: Fingerprint) -> list[Target]:
-        """The places to try, in order."""
+    def targets(self, source: str, fingerprint: Fingerprint, *, must_succeed: bool = False) -> list[Target]:
+        """The places to try, in order. A stream cannot be run again, so it `must_succeed`, if by a longer name."""
         if self.file:
             return [Target(self.file, _unless_result, self.force, self._inputs)]
         if self.collects:
@@ -61,7 +62,7 @@ class Destination:
                 self.folder.mkdir(parents=True, exist_ok=True)
         usual, longer = self.paths(source, fingerprint["input"])
         if not self.collects:
-            paths = [usual]
+            paths = [usual, longer] if must_succeed else [usual]
         elif usual in self._claimed or longer.exists() or partial_folder(longer).exists():
             paths = [longer]
         else:

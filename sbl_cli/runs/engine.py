@@ -73,6 +73,7 @@ class Engine:
         self._device, self._jobs = placement.device, placement.cores
         self._most_workers = 1 if _is_daemon() else self._jobs
         self._pool: Pool | None = None
+        self._live = False
         self._noted: set[str] = set()
         self._cleanup = ExitStack()
         if placement.scheduler is None:  # on a cluster, each worker finds its own
@@ -102,9 +103,13 @@ class Engine:
         started = ((None, pool.submit(partial(work, group))) for group in groups)
         return (reply for _, replies in _awaited(started, pool.in_flight) for reply in replies)
 
-    def run(self, pieces: Iterable[Piece[Label]]) -> Answers[Label]:
-        """Each piece with its result or error."""
-        bundles = self._bundles(pieces)
+    def run(self, pieces: Iterable[Piece[Label]], *, live: bool = False) -> Answers[Label]:
+        """Each piece with its result or error.
+
+        live: the pieces come from a stream, so each is started at once, and the workload is what has come so far.
+        """
+        self._live = live
+        bundles = ([piece] for piece in pieces) if live else self._bundles(pieces)
         if (address := self._placement.scheduler) is not None:
             from sbl_cli.runs.cluster import Cluster
 
@@ -114,7 +119,10 @@ class Engine:
 
         ahead = deque(islice(bundles, 1))
         room = _fitting_in_memory(ahead[0]) if ahead and self._jobs > 1 else 1
-        if self._device == "cpu" and not self._pool:
+        if self._device == "cpu" and live:
+            if (workers := min(self._most_workers, room)) > 1:
+                self._start_pool(workers)
+        elif self._device == "cpu" and not self._pool:
             ahead.extend(islice(bundles, min(self._most_workers, room) - 1))
             if len(ahead) > 1:
                 self._start_pool(len(ahead))
@@ -163,7 +171,7 @@ class Engine:
             yield bundle
 
     def _task(self, bundle: list[Piece[Label]], threads: int) -> Task:
-        sizes = [piece.plan.workload for piece in bundle if piece.plan]
+        sizes = [piece.plan.workload(piece.first if self._live else None) for piece in bundle if piece.plan]
         chunks = [piece.signals for piece in bundle if piece.signals]
         if self._device != "cpu":
             self._note_host_work(chunks)

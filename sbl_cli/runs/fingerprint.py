@@ -12,23 +12,26 @@ from typing import Any
 
 import numpy as np
 
+from sbl_cli.readers.pipe import is_pipe
 from sbl_cli.readers.recording import Recording
 from sbl_cli.runs.plan import Plan
 from sbl_cli.version import __version__
 
 Fingerprint = dict[str, Any]
 
-STDIN = "-"
 _BLOCK = 2**20
-_SELECTING = ("name", "band", "start", "samples", "frame", "hop")
+_SELECTING = ("name", "band", "start", "samples", "frame", "hop", "fundamental")
 _WORDING = {"input": "the input", "content": "the input", "name": "the input", "version": "the version of sbl"}
 
 
-def fingerprint(source: str, plan: Plan, folder: Path, dictionary: str | None) -> Fingerprint:
-    """Of a run that writes in `folder`. The input's path is taken from there, so that the two can move together."""
+def fingerprint(source: str, plan: Plan, folder: Path, dictionary: str | None, piped: str | None = None) -> Fingerprint:
+    """Of a run that writes in `folder`. The input's path is taken from there, so that the two can move together.
+
+    A pipe is known only by what it held. piped: the digest of that, for a stream, which cannot be read again.
+    """
     request = plan.request
-    if source == STDIN or Path(source).is_fifo():
-        place, content = f"pipe {digest(_blocks(plan.recording))}", None  # a pipe is known only by what it held
+    if is_pipe(source):
+        place, content = f"pipe {piped or digest(_blocks(plan.recording))}", None
     else:
         place = os.path.relpath(os.path.realpath(source), folder)
         content = [(found.st_size, found.st_mtime_ns) for found in map(os.stat, input_files(source))]

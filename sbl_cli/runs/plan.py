@@ -17,6 +17,8 @@ from sbl_cli.errors import InputError, SblError, UsageError
 from sbl_cli.limits import check_size
 from sbl_cli.readers.recording import Recording
 from sbl_cli.readers.timing import NO_RATE
+from sbl_cli.relations.rows import Rows
+from sbl_cli.relations.tracks import Tracker
 from sbl_cli.results.result import Header, Result
 from sbl_cli.results.text import counted
 from sbl_cli.runs.request import Request
@@ -44,6 +46,7 @@ class Plan:
         self.length = part.frame or span
         self.hop = part.hop or self.length
         self.frames = (span - self.length) // self.hop + 1
+        self._tracker = Tracker(self.hop / self.length)
         self.snapshots = recording.count if settings.joint else 1
         self.count = self.frames * (1 if settings.joint else recording.count)
         self.times = None if recording.times is None else recording.times[part.start : part.start + span]
@@ -105,10 +108,9 @@ class Plan:
         """One signal's share of a chunk: its samples, or as many as would have so large a grid by default."""
         return max(self.analysed_length * self.snapshots, self.grid_size // 16)
 
-    @property
-    def workload(self) -> int:
-        """The samples analysed in all signals."""
-        return self.count * self.analysed_length * self.snapshots
+    def workload(self, count: int | None = None) -> int:
+        """The samples analysed in so many signals, or in all."""
+        return (self.count if count is None else count) * self.analysed_length * self.snapshots
 
     @property
     def spectrum_bytes(self) -> int:
@@ -121,16 +123,18 @@ class Plan:
     def is_one_chunk(self, chunk_weight: int) -> bool:
         return self.count <= self._chunk_rows(chunk_weight)
 
-    def chunks(self, chunk_weight: int, done: int = 0) -> Iterator[tuple[int, Signals]]:
-        """Each chunk after the first `done` signals, with the index of its first signal."""
-        rows = self._chunk_rows(chunk_weight)
-        for first in range(done, self.count, rows):
+    def chunks(self, chunk_weight: int, done: int = 0, stop: int | None = None) -> Iterator[tuple[int, Signals]]:
+        """Each chunk of the signals from `done` up to `stop`, with the index of its first signal."""
+        rows, stop = self._chunk_rows(chunk_weight), stop or self.count
+        for first in range(done, stop, rows):
             try:
-                yield from self._chunks(first, min(first + rows, self.count))
+                yield from self._chunks(first, min(first + rows, stop))
             except MemoryError:
                 raise InputError(f"{self.header.source}: out of memory; take less with --band or --frame") from None
 
     def result(self, first: int, signals: Signals, estimates: Estimates) -> Result:
+        """Frames must come in order, since their tracks go on from the last chunk's."""
+        estimates = self.tracked(first, estimates)
         row, start = self._places(first, first + len(signals.samples))
         keep, framed = self.request.keep_spectrum, self.request.part.frame is not None
         shown = self._shown(signals)
@@ -145,6 +149,15 @@ class Plan:
             row=row if framed else None,
             truth=self._truth(row, start),
         )
+
+    def tracked(self, first: int, estimates: Estimates) -> Estimates:
+        """With the column `track`, for frames. A resumed run passes its saved chunks through here too."""
+        if not self.request.part.frame or self.request.dictionary:
+            return estimates
+        lines, recording = estimates.lines, self.recording
+        rows = Rows.of(lines, (recording.sample_rate or 1.0) / self.length, recording.centre_frequency)
+        frames = (first + np.arange(len(estimates.iterations))) % self.frames
+        return replace(estimates, lines=lines | {"track": self._tracker.link(rows, lines["index"], frames)})
 
     def named(self, error: SblError) -> SblError:
         """The numerical code knows nothing of files, so its errors get the recording's name here."""
@@ -232,6 +245,7 @@ class Plan:
                 signals = narrow(read, self.length, band=self.band, sample_rate=rate, centre_frequency=centre)
             except InputError as error:
                 raise self.named(error) from None
+            signals = replace(signals, zoom=signals.zoom and replace(signals.zoom, centre=centre))
         else:
             signals = Signals(
                 samples=read(slice(None)),

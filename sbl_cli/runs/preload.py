@@ -11,7 +11,7 @@ import numpy as np
 
 from sbl_cli.errors import SblError
 from sbl_cli.readers import Recording, Selection, open_recording
-from sbl_cli.runs.fingerprint import STDIN
+from sbl_cli.readers.pipe import STDIN
 
 _MOST_BYTES, _MOST_SAMPLES = 2**18, 2**15
 

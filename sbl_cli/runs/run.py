@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,9 @@ from typing import Protocol
 
 from sbl_cli.errors import SblError
 from sbl_cli.readers import Recording, open_recording
+from sbl_cli.readers.faults import reading
+from sbl_cli.readers.formats import source_name
+from sbl_cli.readers.pipe import Pipe, is_pipe
 from sbl_cli.results.result import Result
 from sbl_cli.results.text import counted
 from sbl_cli.runs.destination import Destination
@@ -27,12 +30,18 @@ class Observer(Protocol):
 
     def note(self, message: str) -> None: ...
 
-    def opened(self, plan: Plan) -> None: ...
+    def warn(self, message: str) -> None:
+        """Of something that may cost data."""
+
+    def opened(self, plan: Plan, *, live: bool = False) -> None: ...
 
     def iteration(self, number: int) -> None: ...
 
-    def part(self, result: Result, first: int, total: int, *, fresh: bool) -> None:
-        """Signals from `first` on, of the `total` of one input; not `fresh` if an earlier run made them."""
+    def part(self, result: Result, first: int, total: int | None, *, fresh: bool) -> None:
+        """Signals from `first` on, of the `total` of one input; not `fresh` if an earlier run made them.
+
+        A stream has no total.
+        """
 
     def finished(self, source: str, path: Path, verb: str | None) -> None:
         """The `verb` is "wrote" or "replaced", or None if an earlier run had finished the file."""
@@ -62,22 +71,53 @@ class Run:
             self._request, self._placement, note=observer.note, recordings=len(sources), on_iteration=observer.iteration
         )
         try:
-            with engine, closing(self._all_pieces(sources, engine)) as pieces:
-                for piece, outcome in engine.run(pieces):
-                    self._receive(piece, outcome)
+            with engine:
+                if len(sources) == 1 and self._request.part.frame and not self._resume and is_pipe(sources[0]):
+                    self._run_pipe(sources[0], engine)
+                else:
+                    self._run_pieces(self._all_pieces(sources, engine), engine)
         finally:
             for job in list(self._open):
                 self._close(job)
 
+    def _run_pieces(self, pieces: Generator[Piece[_Input], None, None], engine: Engine) -> None:
+        with closing(pieces):
+            for piece, outcome in engine.run(pieces):
+                self._receive(piece, outcome)
+
+    def _run_pipe(self, source: str, engine: Engine) -> None:
+        """Frame by frame if its format allows. Separate rows cannot be, since all frames of one row come first."""
+        from sbl_cli.readers.stream import Stream
+        from sbl_cli.runs.live import LiveRun
+
+        request = self._request
+        with reading(source_name(source)):
+            pipe = Pipe(source)
+        with pipe:
+            stream = Stream.of(pipe, request.selection)
+            if stream and (stream.recording.count == 1 or request.settings.joint):
+                LiveRun(stream, request, self._destination, self._observer, self._dictionary).run(engine)
+                return
+            if stream:
+                self._observer.note("several channels are read to their end first; --column takes one as it comes")
+            self._run_pieces(self._pieces(_Input(source), pipe, engine.chunk_weight), engine)
+
     def _all_pieces(self, sources: Sequence[str], engine: Engine) -> Generator[Piece[_Input], None, None]:
         preloaded = engine.spread(partial(preload, self._request.selection), sources)
         for source, recording in zip(sources, preloaded, strict=True):
-            yield from self._pieces(_Input(source), recording, engine.chunk_weight)
+            yield from self._pieces(_Input(source), recording or source, engine.chunk_weight)
 
-    def _pieces(self, item: _Input, loaded: Recording | None, chunk_weight: int) -> Iterator[Piece[_Input]]:
+    def _pieces(
+        self, item: _Input, origin: Recording | Pipe | str, chunk_weight: int
+    ) -> Generator[Piece[_Input], None, None]:
         """Runs ahead of `_receive`. A piece with neither a chunk nor an error stands for the work that was saved."""
+        selection, part = self._request.selection, self._request.part
         try:
-            with nullcontext(loaded) if loaded else open_recording(item.source, self._request.selection) as recording:
+            with (
+                nullcontext(origin)
+                if isinstance(origin, Recording)
+                else open_recording(origin, selection, part) as recording
+            ):
                 plan = Plan(recording, self._request)
                 job = item.job = Job(
                     item.source,
@@ -126,6 +166,8 @@ class Run:
             self._observer.note(f"resuming {job.target.path} after {job.done:,} of {counted(job.plan.count, 'signal')}")
         first = 0
         for part in job.saved_parts():
+            if job.done < job.plan.count:
+                job.plan.tracked(first, part)
             self._observer.part(part, first, job.plan.count, fresh=False)
             first += part.count
         if job.done == job.plan.count:

@@ -3,6 +3,7 @@ import resource
 import signal
 
 import h5py
+import numpy as np
 import pytest
 
 
@@ -80,3 +81,17 @@ def test_finished_files_are_kept_and_the_rest_done(sbl, tones):
     done = sbl("estimate", "a.npy", "b.npy", "c.npy", "-o", "out", "--resume", "--csv")
     assert "wrote 2 results in out/; 1 already finished" in done.stderr
     assert [row[0] for row in done.stdout.splitlines()[1:]] == list("aabbcc")
+
+
+def test_tracks_go_on_across_chunks_jobs_and_a_resume(sbl, tmp_path):
+    noise = np.random.default_rng(0).normal(scale=0.1, size=2 * 64 * 4200).view(complex)
+    np.save(tmp_path / "x.npy", np.exp(0.7j * np.arange(len(noise))) + noise)
+    options = ("estimate", "x.npy", "--frame", 64, "--json", "--no-spectrum", "--oversample", 4, "--max-iter", 2)
+    unbroken = sbl(*options, "--jobs", 2, "-o", "whole.h5").stdout
+    process = sbl.start(*options, "--jobs", 1)
+    assert process.stdout.readline()  # it waits here, with its first chunk saved
+    process.kill()
+    process.communicate()
+    resumed = sbl(*options, "--jobs", 1, "--resume")
+    assert "after 2,048" in resumed.stderr and resumed.stdout == unbroken
+    assert unbroken.count('"track": 0}') == 4200

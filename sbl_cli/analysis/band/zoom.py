@@ -23,12 +23,13 @@ class Zoom:
     line_gain: amplitude of a line after narrowing, over that before: 1/2 where a cosine became an exponential.
     turn: phase that narrowing took from every line, beside what the delay accounts for.
     stands_for: the zoom that gaps ruled out. Its grid is used all the same, since a result has one grid.
-    origin: the frequency that the narrowed samples have at zero.
+    origin: the frequency that the narrowed samples have at zero. centre: the one that the original has there.
     """
 
     band: tuple[float, float]
     bin_width: float
     origin: float
+    centre: float = 0.0
     delay: float = 0.0
     noise_gain: float = 1.0
     line_gain: float = 1.0

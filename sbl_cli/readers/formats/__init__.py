@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import importlib
 import re
-import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,7 +12,8 @@ from sbl_cli.readers.contents import Contents
 from sbl_cli.readers.faults import Unreadable, reading
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.raw import EXTENSIONS, sample_type
-from sbl_cli.settings import Selection
+from sbl_cli.readers.pipe import STDIN, Pipe, is_pipe
+from sbl_cli.settings import SHORTEST, Selection
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _HEAD = 4096 + len(_HDF5)
@@ -44,33 +43,45 @@ _UNSUPPORTED = {
 }
 
 
+def source_name(path: str | Path) -> str:
+    return "stdin" if str(path) == STDIN else str(path)
+
+
 @contextmanager
-def open_contents(path: str | Path, selection: Selection) -> Iterator[Contents]:
-    """What a file holds, readable until the context ends."""
+def open_contents(path: str | Path | Pipe, selection: Selection, needed: int | None = None) -> Iterator[Contents]:
+    """What a file holds, readable until the context ends. Only the samples `needed` of a pipe are waited for."""
     if selection.format is not None:
         sample_type(selection.format)
-    source = "stdin" if str(path) == "-" else str(path)
+    source = source_name(path.path if isinstance(path, Pipe) else path)
     with ExitStack() as stack:
         with reading(source):
-            file = File(_seekable(path, stack), selection, stack)
-            contents: Contents = importlib.import_module(f"{__name__}.{_format_of(file)}").read(file)
-        contents.source, contents.check = source, file.check_unchanged
+            if isinstance(path, Pipe) or is_pipe(path):
+                pipe = path if isinstance(path, Pipe) else stack.enter_context(Pipe(path))
+                contents = _of_pipe(pipe, selection, needed, stack)
+            else:
+                contents = _of_file(File(Path(path), selection, stack))
+        contents.source = source
         yield contents
 
 
-def _seekable(path: str | Path, stack: ExitStack) -> Path:
-    """The file itself, or a temporary copy of a pipe."""
-    if str(path) != "-" and not Path(path).is_fifo():
-        return Path(path)
-    if str(path) == "-" and (sys.stdin is None or sys.stdin.isatty()):
-        raise Unreadable("has nothing piped into it; name a file, or pipe one in")
+def _of_file(file: File) -> Contents:
+    contents: Contents = importlib.import_module(f"{__name__}.{_format_of(file)}").read(file)
+    contents.check = file.check_unchanged
+    return contents
+
+
+def _of_pipe(pipe: Pipe, selection: Selection, needed: int | None, stack: ExitStack) -> Contents:
+    """From a temporary copy."""
     import tempfile
 
-    stream = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))  # noqa: SIM115
-    copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sbl-"))) / "piped"
-    with copy.open("wb") as target:
-        shutil.copyfileobj(stream, target)
-    return copy
+    from sbl_cli.readers.formats.piped import encoding_of
+
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sbl-"))) / "piped"
+    copy = stack.enter_context(path.open("w+b"))
+    if needed and (encoding := encoding_of(pipe, selection)):
+        return encoding.contents(copy, encoding.samples_in(pipe.copy(copy, encoding.bytes_for(max(needed, SHORTEST)))))
+    pipe.copy(copy)
+    return _of_file(File(path, selection, stack))
 
 
 def _format_of(file: File, unpacked: bool = False) -> str:

@@ -43,11 +43,19 @@ def sample_type(name: str) -> SampleType:
     return SampleType(match[0], part, match[1] == "c", zero=part.kind == "u")
 
 
-def read(file: File) -> Contents:
-    samples = sample_type(file.selection.format or file.path.suffix[1:])
+def headerless_type(name: str) -> SampleType:
+    samples = sample_type(name)
     if samples.name.startswith("cu8"):  # an RTL-SDR's zero lies between 127 and 128
-        samples = replace(samples, zero=127.5 / 128)
-    return Contents(f"raw {samples.name}", [raw_variable(file.stream, 0, file.size, samples)])
+        return replace(samples, zero=127.5 / 128)
+    return samples
+
+
+def read(file: File) -> Contents:
+    return contents(file.stream, file.size, headerless_type(file.selection.format or file.path.suffix[1:]))
+
+
+def contents(stream: IO[bytes], size: int, samples: SampleType) -> Contents:
+    return Contents(f"raw {samples.name}", [raw_variable(stream, 0, size, samples)])
 
 
 def frame_size(samples: SampleType, channels: int) -> int:

@@ -1,0 +1,1 @@
+"""How the lines of a finished table belong together: harmonic families, sidebands, and tracks across frames."""
