@@ -84,7 +84,7 @@ def estimate(
         outputs = Outputs(request, fit=fit, residual=residual, force=force, inputs=inputs)
 
     parts = []
-    with engine, _recording(signal, selection, times) as recording:
+    with engine, _recording(signal, selection, part, times) as recording:
         plan = Plan(recording, request)
         if outputs:
             outputs.check(plan)
@@ -125,12 +125,12 @@ def _plain(value: Any) -> Any:
 
 
 def _recording(
-    signal: ArrayLike | Simulation | str | os.PathLike[str], selection: Selection, times: ArrayLike | None
+    signal: ArrayLike | Simulation | str | os.PathLike[str], selection: Selection, part: Part, times: ArrayLike | None
 ) -> AbstractContextManager[Recording]:
     if isinstance(signal, str | os.PathLike):
         if times is not None:
             raise UsageError("times= goes with an array; name a file's times with time=")
-        return open_recording(os.fspath(signal), selection)
+        return open_recording(os.fspath(signal), selection, part)
     if not isinstance(signal, Simulation):
         return nullcontext(from_array(signal, selection, times))
     if times is not None or selection.fs is not None or selection.time_unit is not None:

@@ -47,6 +47,7 @@ class Estimates:
     snapshot_amplitudes: (lines, snapshots) complex, for joint estimates.
     extent: (B, 4) the time to which phases refer; from there, those of the first and last samples analysed; and 1/bin.
     processes: columns for the broad rows and the baselines, sorted by `index`, or None; see `lines.processes`.
+    distortion: (B,) with `harmonics`, records of `relations.distortion.FIELDS`.
     failures: why a row has no result. Such a row has no lines, and NaN in the other arrays.
     """
 
@@ -74,4 +75,5 @@ class Estimates:
     onset: np.ndarray | None = array("signal", default=None)
     extent: np.ndarray | None = array("signal", "extent_part", default=None)
     processes: dict[str, np.ndarray] | None = None
+    distortion: np.ndarray | None = array("signal", default=None)
     failures: dict[int, str] = field(default_factory=dict)

@@ -10,8 +10,8 @@ from sbl_cli.commands.terminal import say
 from sbl_cli.errors import UsageError
 from sbl_cli.fitted.outputs import Outputs
 from sbl_cli.readers import open_recording
+from sbl_cli.readers.pipe import is_pipe
 from sbl_cli.results.load import load_result
-from sbl_cli.runs.fingerprint import STDIN
 from sbl_cli.runs.plan import Plan
 from sbl_cli.runs.request import Request
 
@@ -23,7 +23,7 @@ class Fitted(ExitStack):
         super().__init__()
         if len(sources) != 1:
             raise UsageError("--fit and --residual take one input, which is not a result; run sbl estimate on each")
-        if sources[0] == STDIN or Path(sources[0]).is_fifo():
+        if is_pipe(sources[0]):
             raise UsageError("--fit and --residual read the input twice, which a pipe cannot be; save it to a file")
         self._outputs = Outputs(request, **keywords)
         self._plan = Plan(self.enter_context(open_recording(sources[0], request.selection)), request)

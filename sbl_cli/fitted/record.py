@@ -58,7 +58,7 @@ def wants_baseline(result: Result, frequency: np.ndarray | float) -> np.ndarray:
     """Whether one at that frequency belongs to the fit. It needs no row, unless the user chose among the lines."""
     settings = result.header.settings
     low, high = settings.band or (-np.inf, np.inf)
-    return np.asarray((low <= frequency) & (frequency <= high) & (getattr(settings, "fundamental", None) is None))
+    return np.asarray((low <= frequency) & (frequency <= high) & (settings.fundamental is None))
 
 
 def sample_clock(result: Result) -> Clock:

@@ -174,3 +174,9 @@ def test_a_month_of_tide_is_predicted():
 
     height = loadmat(SHARED / "honolulu_tide.mat")["h"].ravel().astype(float)
     assert np.std(sbl_cli.estimate(height[:6480]).predict(samples=720).fit - height[6480:7200]) < 30
+
+
+def test_a_fundamental_takes_the_hum_and_nothing_else():
+    turn = wandering(4000, 0.05)
+    hum, rest = (turn + 0.3 * turn**3).real, 0.5 + 0.4 * np.cos(0.7 * np.arange(4000))
+    assert error(sbl_cli.estimate(noisy(hum + rest), fundamental=0.05).fit, hum) < 0.35
