@@ -26,6 +26,9 @@ from sbl_cli.lines.survey import Survey
 _MARGIN = 10
 """Bins that a window has on each side of its region, to measure the noise and the skirts by."""
 
+_TURN, _SHORTEST_TURN = 2**19, 8
+"""Samples times regions in a turn, which is about a second's work; and the fewest regions."""
+
 _TEETH = (2, 5)
 """Numbers of lines that are tried beside a hump that would replace them."""
 
@@ -62,9 +65,13 @@ class _Move:
 def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSet, Humps, Array]:
     """The lines and humps after the best moves, and (B,) which signals changed."""
     problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
-    moves = _moves(survey, humps, regions)
-    # Beside a hump that is sized to hold them all, no line is significant; so the strongest are tried as a group.
     heights, bins, again = to_host(fitted.heights), to_host(fitted.lines[:, FREQUENCY]), []
+    moves, waiting = [], _by_strength(regions, to_host(fitted.row), bins, heights, problem.length)
+    while waiting:
+        moves += (won := _moves(survey, humps, [region for turn, region in waiting if not turn]))
+        going = {move.region.row for move in won if not move.is_refit}
+        waiting = [(turn - 1, region) for turn, region in waiting if turn and region.row in going]
+    # Beside a hump that is sized to hold them all, no line is significant; so the strongest are tried as a group.
     for move in moves:
         if move.hump and move.region.hump < 0:
             tall, place = heights[move.lines_gone], bins[move.lines_gone]
@@ -98,6 +105,23 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
     lines = LineSet.join([LineSet(fitted.row, fitted.lines).take(xp.asarray(lines_stay)), *new_lines])
     humps = Humps.join([humps.take(xp.asarray(humps_stay)), *new_humps])
     return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
+
+
+def _by_strength(
+    regions: list[Region], row: np.ndarray, bins: np.ndarray, heights: np.ndarray, n: int
+) -> list[tuple[int, Region]]:
+    """Each region's turn. Each trial costs a pass over the record, so a signal's turns end with one that wins nothing."""
+    own, turns, size = defaultdict(list), [], max(_TURN // n, _SHORTEST_TURN)
+    for region in regions:
+        lines = slice(*np.searchsorted(row, [region.row, region.row + 1]))
+        inside = heights[lines][(bins[lines] - region.low) % n <= region.high - region.low]
+        if region.hump < 0 and len(inside):
+            own[region.row].append((inside.max(), region))
+        else:
+            turns.append((0, region))
+    for ranked in own.values():
+        turns += [(k // size, region) for k, (_, region) in enumerate(sorted(ranked, reverse=True))]
+    return turns
 
 
 def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:

@@ -166,17 +166,24 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
 
 def _with_drift(problem: Problem, left: Array, right: Array, total: list[Array]) -> list[Array]:
     """The moments, with explicit sums in the columns of the lines of `right` that drift."""
-    count, windows, lines, parameters = right.shape
-    drifting = _Drifting.among(problem, right.reshape(count, -1, parameters))
+    xp, (count, windows, lines, parameters) = problem.xp, right.shape
+    first = shapes.DRIFT if problem.times is None else shapes.DECAY
+    if parameters <= first or not right.size:
+        return total
+    row, window = xp.nonzero(~xp.isnan(right[..., first:]).all(axis=(2, 3)))
+    if not len(row):
+        return total
+    some = problem.take(row)
+    drifting, others = _Drifting.among(some, right[row, window]), Atoms(some, left[row, window])
     if not drifting:
         return total
-    xp, others = problem.xp, Atoms(problem, left.reshape(count, -1, left.shape[-1]))
-    values = drifting.atoms[:, None] * problem.all_weights[:, :, None]
-    choice = drifting.choice.reshape(count, -1, windows, lines).swapaxes(1, 2)[:, :, None]
-    marked, patched = drifting.marked.reshape(count, windows, 1, 1, lines), []
+    values, patched = drifting.atoms[:, None] * some.all_weights[:, :, None], []
     for moment in total:
-        sums = others.project(values.reshape(count, -1, problem.length))[0].reshape(*values.shape[:3], windows, -1)
-        patched.append(xp.where(marked, sums.transpose(0, 3, 1, 4, 2) @ choice, moment))
+        sums = others.project(values.reshape(len(row), -1, problem.length))[0].reshape(*values.shape[:3], -1)
+        moment = moment + xp.zeros((count, windows, values.shape[1], 1, lines))
+        columns = sums.swapaxes(2, 3) @ drifting.choice[:, None]
+        moment[row, window] = xp.where(drifting.marked[:, None, None], columns, moment[row, window])
+        patched.append(moment)
         values = values * (1j * problem.u)
     return patched
 

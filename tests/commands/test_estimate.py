@@ -75,7 +75,7 @@ def test_solver_options_reach_the_solver_and_are_recorded(sbl, tones, tmp_path):
 
 
 def test_without_the_spectrum_the_lines_are_the_same_and_nothing_large_is_stored(sbl, tones, tmp_path):
-    tones(count=3)
+    tones("x.npy", 3, 128)
     for full, quick in zip(sbl.records("x.npy"), sbl.records("x.npy", "--no-spectrum"), strict=True):
         assert (quick["iterations"], quick["converged"]) == (0, True)
         for line, same in zip(full["lines"], quick["lines"], strict=True):

@@ -22,7 +22,7 @@ def test_plain_signals_need_no_spectrum_and_get_the_same_lines(real):
 def test_a_crowd_is_left_to_the_spectrum():
     rng = np.random.default_rng(1)
     bins = 20 + 0.8 * np.arange(6)
-    signals = tones(64, bins, 100, rng.uniform(0, 7, (10, 6))) + noise(rng, (10, 64))
+    signals = tones(128, bins, 100, rng.uniform(0, 7, (10, 6))) + noise(rng, (10, 128))
     full, quick = estimate(signals), estimate(signals, spectrum=False)
     assert quick.iterations.tolist() == full.iterations.tolist()
     assert quick.lines["frequency"] == pytest.approx(full.lines["frequency"], abs=1e-6)
