@@ -59,6 +59,7 @@ def estimate(
 
     The keywords are the options of `sbl estimate`, and beside them:
     times: (N,) sample times of an array, which may be uneven.
+    errors, groups: a name, or for an array (N,) values. Errors may also have the signal's shape.
     dictionary: an (N, M) array, or its file.
     spectrum: False returns only the lines and each signal's scalars.
     fit, residual: files to write them to. force: replace such a file, whatever it holds.
@@ -68,7 +69,8 @@ def estimate(
     """
     if unknown := options.keys() - _OPTIONS.keys():
         raise TypeError(f"estimate() got an unexpected keyword argument '{min(unknown)}'")
-    options = {name: _checked(name, value) for name, value in options.items()}
+    beside = {name: options[name] for name in ("errors", "groups") if not isinstance(options.get(name), str | None)}
+    options = {name: _checked(name, value) for name, value in options.items() if name not in beside}
     settings, selection, part = picked(Settings, options), picked(Selection, options), picked(Part, options)
     request = Request(settings, selection, part, load_dictionary(dictionary), keep_spectrum=spectrum)
     placement = place(device=device, gpu=gpu, jobs=jobs, scheduler=scheduler)
@@ -84,7 +86,7 @@ def estimate(
         outputs = Outputs(request, fit=fit, residual=residual, force=force, inputs=inputs)
 
     parts = []
-    with engine, _recording(signal, selection, part, times) as recording:
+    with engine, _recording(signal, selection, part, times, beside) as recording:
         plan = Plan(recording, request)
         if outputs:
             outputs.check(plan)
@@ -125,16 +127,22 @@ def _plain(value: Any) -> Any:
 
 
 def _recording(
-    signal: ArrayLike | Simulation | str | os.PathLike[str], selection: Selection, part: Part, times: ArrayLike | None
+    signal: ArrayLike | Simulation | str | os.PathLike[str],
+    selection: Selection,
+    part: Part,
+    times: ArrayLike | None,
+    beside: dict[str, Any],
 ) -> AbstractContextManager[Recording]:
     if isinstance(signal, str | os.PathLike):
         if times is not None:
             raise UsageError("times= goes with an array; name a file's times with time=")
+        if beside:
+            raise UsageError(f"for a file, {min(beside)}= is the name of a column or an array in it")
         return open_recording(os.fspath(signal), selection, part)
     if not isinstance(signal, Simulation):
-        return nullcontext(from_array(signal, selection, times))
+        return nullcontext(from_array(signal, selection, times, **beside))
     if times is not None or selection.fs is not None or selection.time_unit is not None:
         raise UsageError("a simulation has its own sample rate; give fs= to simulate, or pass its .signal")
-    recording = from_array(signal.signal, replace(selection, fs=signal.sample_rate))
+    recording = from_array(signal.signal, replace(selection, fs=signal.sample_rate), **beside)
     truth = replace(signal.truth, frequency=signal.truth.frequency + recording.centre_frequency)
     return nullcontext(replace(recording, source="simulation", truth=truth))

@@ -13,12 +13,16 @@ from sbl_cli.errors import InputError
 MAX_SAMPLES = 2**26
 MAX_GRID = 2**30
 MAX_DENSE_SAMPLES = 25_000
-"""For uneven times and dictionaries. Each iteration takes N³ operations, which here is minutes on one core."""
+"""For dictionaries. Each iteration takes N³ operations, which here is minutes on one core."""
+
+FEW_TIMES = 1024
+"""Uneven times up to which the spectrum is exact, at N³ operations an iteration, and lines are added one at a time."""
 
 # Slopes of whole commands' peak memory, for complex data.
 BYTES_PER_GRID_POINT = 120
 BYTES_PER_SAMPLE = 200  # of each snapshot: the samples, their residual and the solver's vectors
 BYTES_PER_GAPPED_SAMPLE = 400
+BYTES_PER_TIME = 1000
 BYTES_PER_PAIR_OF_TIMES = 80
 BYTES_PER_DICTIONARY_ENTRY = 48  # of the N×M atoms and of their N×N covariance
 
@@ -39,10 +43,7 @@ def check_size(
 ) -> None:
     """Raise InputError if one signal of this size is past a limit, or past the memory that is available."""
     limit, scope, fix = MAX_SAMPLES, "", "take a part with --samples, or use --band or --frame"
-    if uneven:
-        limit, scope = MAX_DENSE_SAMPLES, " at uneven times"
-        fix = "take a part with --start and --samples, or put the samples on an even grid with NaN in the gaps"
-    elif atoms is not None:
+    if atoms is not None:
         limit, scope = MAX_DENSE_SAMPLES, " with a dictionary"
         fix = "take a part with --samples, and the same rows of the dictionary"
     grid = samples * oversample if atoms is None else atoms
@@ -55,7 +56,7 @@ def check_size(
     needed = (
         max(grid, samples * _LEAST_OVERSAMPLE) * BYTES_PER_GRID_POINT
         + samples * snapshots * (BYTES_PER_SAMPLE + gaps * BYTES_PER_GAPPED_SAMPLE)
-        + uneven * samples**2 * BYTES_PER_PAIR_OF_TIMES
+        + uneven * (samples * BYTES_PER_TIME + (samples <= FEW_TIMES) * samples**2 * BYTES_PER_PAIR_OF_TIMES)
         + (0 if atoms is None else samples * (samples + atoms)) * BYTES_PER_DICTIONARY_ENTRY
     )
     if shortage := memory_shortage(needed):

@@ -44,6 +44,8 @@ class Selection:
     dataset: str | None = option(None, "NAME", "The array or variable to read.")
     column: str | None = option(None, "NAME", "The table column or channel to read.")
     time: str | None = option(None, "NAME", "The column or array of sample times, which may be uneven.")
+    errors: str | None = option(None, "NAME", "The column of each sample's standard deviation, or none.")
+    groups: str | None = option(None, "NAME", "The column that names each sample's instrument.")
     time_unit: str | None = option(None, "UNIT", "Give frequencies in cycles per this unit, such as day.")
     date_order: str | None = option(None, "dmy|mdy|ymd", "How to read dates such as 01/02/2024.")
     time_zone: str | None = option(None, "NAME", "The zone of dates that give none, such as Europe/Berlin.")

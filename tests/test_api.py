@@ -88,7 +88,7 @@ def test_joint_rows_are_the_snapshots_of_one_signal(tones):
         *((np.ones(32), {"band": band}, UsageError) for band in (0.1, ("0", "1"), (0.1,))),
         *((np.ones(32), {name: 3}, UsageError) for name in ("time_unit", "dataset", "device")),
         (np.ones(32), {"false_alarm": None}, UsageError),
-        (np.ones(32), {"times": np.arange(32) ** 1.5, "frame": 8}, UsageError),
+        (np.ones(32), {"errors": np.ones(32), "noise_variance": 1}, UsageError),
     ],
 )
 def test_bad_input_raises_the_packages_own_errors(signal, options, error):

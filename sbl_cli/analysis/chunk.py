@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from sbl_cli.analysis import processes
+from sbl_cli.analysis import processes, stand_ins
 from sbl_cli.analysis.estimates import SHAPE_TYPE, Estimates, strong_among
-from sbl_cli.analysis.scaling import FEWEST_PRESENT, Scaled, scaled
+from sbl_cli.analysis.scaling import FEWEST_PRESENT, Scaled, scaled, with_error_bars
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, namespace, to_host, tuned
@@ -20,13 +20,13 @@ from sbl_cli.devices.gpu import upload
 from sbl_cli.devices.tuning import progress, weighed
 from sbl_cli.errors import UsageError
 from sbl_cli.lines import Lines, find_lines
-from sbl_cli.lines.report import Remainder
 from sbl_cli.lines.shapes import FREQUENCY, WAVEFORMS
 from sbl_cli.lines.weights import SET_ASIDE
 from sbl_cli.settings import Settings
 from sbl_cli.spectrum import Spectrum, solve
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.models import compiled_worth
+from sbl_cli.spectrum.regrid import EvenGrid
 
 
 def check_models(settings: Settings, *, uneven: bool, dictionary: bool) -> None:
@@ -91,22 +91,26 @@ def _analyse(
     """The samples go to `xp`'s device once, and only results come back."""
     fewest, robust = (FEWEST_PRESENT, not settings.keep_outliers) if signals.dictionary is None else (2, False)
     data = scaled(upload(xp, signals.samples), timebase, fewest, robust)
-    batch, xp = data.batch, namespace(data.batch.samples)
+    batch, xp = with_error_bars(data, signals, timebase), namespace(data.batch.samples)
     atoms = None if signals.dictionary is None else upload(xp, signals.dictionary)
     known_noise = data.variance(settings.noise_variance)
     rows, everything = _Rows(data, len(signals.samples)), xp.arange(len(batch.samples))
     iterations, converged = xp.zeros(len(everything), int), xp.ones(len(everything), bool)
 
-    def spectrum_of(some: Array, part: Batch | None = None) -> Spectrum:
-        """Of those rows of the batch, or of what stands in for them."""
+    def spectrum_of(some: Array, part: Batch | None = None, rms: Array = 1.0) -> Spectrum:
+        """Of those rows of the batch, or of what stands in for them after division by `rms`."""
         given = {
             "init_gamma": settings.init_gamma,
             "init_noise": settings.init_noise,
             "known_noise": settings.noise_variance,
         }
         variances = {
-            name: None if (each := data.variance(value)) is None else each[some] for name, value in given.items()
+            name: None if (each := data.variance(value)) is None else each[some] / rms**2
+            for name, value in given.items()
         }
+        if part and stand_ins.is_regridded(batch):  # the same density of noise, over more or fewer samples
+            for name in ("init_noise", "known_noise"):
+                variances[name] = given[name] and variances[name] * part.samples.shape[2] / timebase.length
         found = solve(
             _for_spectrum(part or (batch if len(some) == len(everything) else batch.take(some))),
             tol=settings.tol,
@@ -120,12 +124,13 @@ def _analyse(
         return found
 
     with weighed(compiled_worth(batch, dictionary=atoms is not None)):
-        spectrum = spectrum_of(everything) if keep_spectrum or atoms is not None else None
+        lines_first = batch.has_error_bars or stand_ins.is_regridded(batch)
+        spectrum = spectrum_of(everything) if (keep_spectrum and not lines_first) or atoms is not None else None
         if atoms is None:
             frequency, order = timebase.ascending() if keep_spectrum or signals.zoom else (np.empty(0), slice(None))
             lines = find_lines(
                 batch,
-                spectrum_of if spectrum is None else spectrum.take,
+                None if lines_first else spectrum_of if spectrum is None else spectrum.take,
                 sparing=spectrum is None,
                 false_alarm=settings.false_alarm,
                 damped=settings.damped,
@@ -135,8 +140,14 @@ def _analyse(
                 known_noise=known_noise,
                 quantum=data.quantum,
             )
-            if spectrum and len(again := xp.flatnonzero((lines.remainder.factors < SET_ASIDE).any(axis=1))):
-                calm = spectrum_of(again, _calmed(batch.take(again), lines.remainder.take(again)))
+            if keep_spectrum and stand_ins.is_regridded(batch):
+                even = EvenGrid.of(batch.grid, timebase.length)
+                part, rms = stand_ins.regridded(batch, lines, even, settings.damped)
+                spectrum = even.restored(spectrum_of(everything, part, rms), rms)
+            elif keep_spectrum and lines_first:
+                spectrum = spectrum_of(everything, stand_ins.calmed(batch, lines.remainder))
+            elif spectrum and len(again := xp.flatnonzero((lines.remainder.factors < SET_ASIDE).any(axis=1))):
+                calm = spectrum_of(again, stand_ins.calmed(batch.take(again), lines.remainder.take(again)))
                 spectrum.mean[again], spectrum.gamma[again] = calm.mean, calm.gamma
             found = _sinusoids(lines, rows, timebase, settings.damped, keep_spectrum or settings.harmonics)
             found |= {
@@ -144,6 +155,9 @@ def _analyse(
                 "extent": processes.extents(timebase, signals.times, rows.count),
                 "step_base": rows.spread(processes.first_levels(lines, batch.present) * rows.scale),
             }
+            found |= _by_group(lines, rows, signals)
+            if signals.frame_grid:  # each frame has cells of its own
+                found |= {"floor": None, "floor_frequency": None}
         else:
             assert spectrum
             frequency, order = np.arange(atoms.shape[1], dtype=float), slice(None)
@@ -162,14 +176,6 @@ def _analyse(
         failures=data.failures,
         **found,
     )
-
-
-def _calmed(batch: Batch, left: Remainder) -> Batch:
-    """With each sample's residual scaled to the noise that its weight stands for, which EM can take as it is."""
-    excess = left.residual * (1 - left.factors[:, None] ** 0.5)
-    if batch.present is not None:
-        excess = excess * batch.present.reshape(len(excess), -1, excess.shape[2])
-    return replace(batch, samples=batch.samples - excess)
 
 
 def _for_spectrum(batch: Batch) -> Batch:
@@ -245,6 +251,9 @@ def _sinusoids(lines: Lines, rows: _Rows, timebase: Timebase, damped: bool, keep
         "drift": drift,
         "drift_std": drift_std,
         "width": table.width * width,
+        "false_alarm": table.false_alarm,
+        "alias": timebase.centre + table.alias * width,
+        "alias_probability": table.alias_probability,
     }
     return {
         "lines": columns,
@@ -264,6 +273,16 @@ def _sinusoids(lines: Lines, rows: _Rows, timebase: Timebase, damped: bool, keep
         "noise_band": timebase.centre + rows.spread(left.band, empty=np.nan) * width,
         "noise_share": rows.spread(left.share, empty=np.nan),
     }
+
+
+def _by_group(lines: Lines, rows: _Rows, signals: Signals) -> dict[str, Array]:
+    found, left = {}, lines.remainder
+    if signals.errors is not None or signals.groups is not None:
+        found["extra_noise"] = rows.spread(left.extra**0.5, 1)
+    if signals.groups is not None:
+        found["group_offsets"] = rows.spread(left.offsets.copy(), 1)
+        found["group_names"] = np.array([name.encode() for name in signals.group_names])
+    return found
 
 
 def _atoms(data: Scaled, atoms: Array, spectrum: Spectrum, settings: Settings, rows: _Rows) -> dict[str, Array]:

@@ -37,13 +37,16 @@ class Estimates:
     decaying: (B,) whether a strong line decays, so that the damped model would suit the signal better.
     lines: columns of equal length, sorted by `index` (the signal's row) and then by frequency: `frequency` (or
         `atom`), `amplitude` and `phase`, each with `_std`; `snr_db`; the flags `unresolved` and `impure`; and
-        but for atoms, the `shape`, with `decay`, `decay_std`, `q`, `drift`, `drift_std` and `width`, or NaN.
+        but for atoms, the `shape`, with `decay`, `decay_std`, `q`, `drift`, `drift_std`, `width`,
+        `false_alarm`, `alias` and `alias_probability`, or NaN.
     noise_band, noise_share: (B, 2) and (B,) the strongest band that stands out and has no row, and its part of the
         signal's power; or NaN.
     steps, step_sizes: (B, 8) the times of jumps in level, from the first sample analysed, and their heights; then NaN.
     step_base: (B,) their level before the first, which gives them a mean of zero.
     onset: (B,) with `damped`, the time at which the ringing starts. Amplitudes and phases refer to it.
     outliers: (B,) samples whose weight fell under a half. weights: (B, N) each sample's, with the spectrum.
+    extra_noise: (B, groups) with errors or groups, the standard deviation that is added to the error bars.
+    group_offsets: (B, snapshots, groups) each group's level, less the mean. group_names: theirs, in UTF-8.
     snapshot_amplitudes: (lines, snapshots) complex, for joint estimates.
     extent: (B, 4) the time to which phases refer; from there, those of the first and last samples analysed; and 1/bin.
     processes: columns for the broad rows and the baselines, sorted by `index`, or None; see `lines.processes`.
@@ -76,4 +79,7 @@ class Estimates:
     extent: np.ndarray | None = array("signal", "extent_part", default=None)
     processes: dict[str, np.ndarray] | None = None
     distortion: np.ndarray | None = array("signal", default=None)
+    extra_noise: np.ndarray | None = array("signal", "group", default=None)
+    group_offsets: np.ndarray | None = array("signal", "snapshot", "group", default=None)
+    group_names: np.ndarray | None = array("group", default=None)
     failures: dict[int, str] = field(default_factory=dict)

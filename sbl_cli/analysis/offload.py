@@ -11,6 +11,7 @@ from sbl_cli.analysis.rows import join
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.gpu import free_bytes, out_of_memory, release, selected
 from sbl_cli.errors import DeviceError
+from sbl_cli.limits import FEW_TIMES
 
 BYTES_PER_GRID_POINT = 140
 BYTES_PER_SAMPLE = 400  # of each snapshot
@@ -51,6 +52,7 @@ def bytes_per_signal(signals: Signals, grid_size: int) -> int:
     """About the most that one signal holds on the device. Gaps and crowds of lines can take more."""
     _, snapshots, n = signals.samples.shape
     columns = max(n, grid_size) if signals.dictionary is not None else n if signals.times is not None else 0
+    columns = columns if signals.dictionary is not None or n <= FEW_TIMES else 0
     return grid_size * BYTES_PER_GRID_POINT + n * (snapshots * BYTES_PER_SAMPLE + columns * BYTES_PER_MATRIX_ENTRY)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.lines.rounding import quantum
@@ -86,6 +87,20 @@ def _tame(samples: Array) -> Array:
     peak = xp.minimum(_WILD * limits.min(axis=1), top[:, -1])
     xp.clip(parts, -peak[:, None], peak[:, None], out=parts)
     return peak
+
+
+def with_error_bars(data: Scaled, signals: Signals, timebase: Timebase) -> Batch:
+    """The batch with the signals' errors and groups, in its own order and scale."""
+    xp, order, batch = namespace(data.scale), slice(None) if timebase.order is None else timebase.order, data.batch
+    if signals.errors is not None:
+        errors = signals.errors[order].astype(float)
+        usable = np.isfinite(errors) & (errors > 0)  # the others are at gaps
+        errors = np.where(usable, errors, np.median(errors[usable]) if usable.any() else 1)
+        batch = replace(batch, variances=xp.clip(xp.asarray(errors) / data.scale[:, None], 1e-50, 1e50) ** 2)
+    if signals.groups is not None:
+        members = signals.groups[order] == np.arange(len(signals.group_names))[:, None]
+        batch = replace(batch, groups=xp.asarray(1.0 * members))
+    return batch
 
 
 def _mask(present: Array | None) -> Array | None:

@@ -20,6 +20,9 @@ MOST_DEFAULT_BINS = 1 << 17
 _BEYOND_NYQUIST, _ALIAS = 20, 0.94
 _BYTES_PER_UNEVEN_POINT = 160
 
+_REACH, _EXACT = 3, 0.99
+"""Aliases are tried out to so many times the default band, unless the window repeats so well that none can differ."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Timebase:
@@ -68,8 +71,12 @@ class Timebase:
             raise InputError("the times must be finite, and at least 3 of them must differ")
         n, centre = len(elapsed), signals.centre_frequency
         rate = (n - 1) / elapsed[-1]
-        if settings.band is None:
-            high = min(default_top(elapsed), MOST_DEFAULT_BINS * rate / n / (1 if real else 2))
+        shared, reach = signals.frame_grid, 1
+        if shared:
+            low, high, reach = shared.start, shared.start + shared.step * shared.size, shared.reach
+        elif settings.band is None:
+            high, reach = default_top(elapsed)
+            high = min(high, MOST_DEFAULT_BINS * rate / n / (1 if real else 2))
             low = 0.0 if real else -high
         else:
             low, high = (edge - centre for edge in settings.band)
@@ -78,6 +85,7 @@ class Timebase:
             low = max(low, 0.0) if real else low
         bins = (high - low) / rate * n
         size = max(ceil(bins * settings.oversample), 2 * settings.oversample + 2)
+        step, size = (shared.step / rate, shared.size) if shared else (1 / (n * settings.oversample), size)
         if shortage := memory_shortage(size * _BYTES_PER_UNEVEN_POINT):
             raise InputError(
                 f"this band has {size:,} grid points, which {shortage}; narrow --band or lower --oversample"
@@ -87,7 +95,7 @@ class Timebase:
             real=real,
             rate=rate,
             centre=centre,
-            grid=Grid(low / rate, 1 / (n * settings.oversample), size),
+            grid=Grid(low / rate, step, size, reach),
             # False alarms go by the spread of the times, which is more than their range says if they hug its ends.
             span=max(bins * sqrt(12) * float(elapsed.std()) * rate / n, 1),
             order=order,
@@ -119,8 +127,8 @@ class Timebase:
         return self.centre + index / size * self.rate, index % size
 
 
-def default_top(elapsed: np.ndarray) -> float:
-    """The highest frequency to search at these ascending times, in cycles per their unit.
+def default_top(elapsed: np.ndarray) -> tuple[float, int]:
+    """The highest frequency to search at these ascending times, in cycles per their unit, and the grid's `reach`.
 
     Times on or near a grid have its Nyquist frequency: half of the first at which they all have nearly one phase.
     Others have no such limit, and get `_BEYOND_NYQUIST` times that of their mean rate, or that of their shorter steps.
@@ -128,10 +136,12 @@ def default_top(elapsed: np.ndarray) -> float:
     steps = np.diff(elapsed)
     short = 0.5 / float(np.quantile(steps[steps > 0], 0.1, method="lower"))
     n, length = len(elapsed), float(elapsed[-1])
-    grid = Grid(0.5, 1 / (8 * n), 8 * n * _BEYOND_NYQUIST)
-    window = abs(Transform(elapsed * (n / length), grid).adjoint(np.ones(n, complex))) / n
-    aliases = np.flatnonzero(window > _ALIAS)
-    if not len(aliases):
-        return max(short, _BEYOND_NYQUIST * n / (2 * length))
+    for rates in (2, _BEYOND_NYQUIST):  # most records that have a grid fill half of it
+        grid = Grid(0.5, 1 / (8 * n), 8 * min(n * rates, max(2 * MOST_DEFAULT_BINS, 2 * n)))
+        window = abs(Transform(elapsed * (n / length), grid).adjoint(np.ones(n, complex))) / n
+        if len(aliases := np.flatnonzero(window > _ALIAS)):
+            break
+    else:
+        return max(short, _BEYOND_NYQUIST * n / (2 * length)), _REACH
     nyquist = (grid.start + grid.step * aliases[0]) * n / (2 * length)
-    return short if abs(nyquist / short - 1) < 1 / n else float(nyquist)
+    return short if abs(nyquist / short - 1) < 1 / n else float(nyquist), 1 if window.max() > _EXACT else _REACH

@@ -51,6 +51,10 @@ class Outputs:
             taken.add(target.real_path)
 
     def check(self, plan: Plan) -> None:
+        if plan.frame_grid and self._targets:
+            raise UsageError(
+                "--fit and --residual do not combine with --frame at uneven times; use --start and --samples"
+            )
         for target in self._targets.values():
             check_form(target.path, _form(plan))
 

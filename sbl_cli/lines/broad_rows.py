@@ -86,6 +86,7 @@ def with_humps(
         phase_std=xp.sqrt((pi * frequency_std) ** 2 + relative + changing) * ~baseline,
         snr=amplitude**2 / level / xp.where(baseline, problem.per_sample**2, problem.per_sample),
         unresolved=baseline & False,
+        **dict.fromkeys(("false_alarm", "alias", "alias_probability"), xp.nan * amplitude),
     )
     floor, dof = noise.floor_at(humps.row, centre)
     offset = margin(problem, amplitude**2 / unit * problem.snapshots, floor, dof, problem.span) > 0
@@ -179,4 +180,5 @@ def bump_rows(problem: Problem, bumps: list[Bump]) -> Table:
         phase_std=0 * width + pi,
         snr=power / (base * problem.per_sample),
         unresolved=width < 0,
+        **dict.fromkeys(("false_alarm", "alias", "alias_probability"), xp.nan * amplitude),
     )

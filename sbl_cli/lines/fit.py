@@ -17,13 +17,16 @@ from sbl_cli.spectrum.step import squared
 _LONGEST_STEP = 0.4
 """Bins. A line's likelihood is concave out to 0.41 bins from its peak."""
 
-_HASTY_STEPS = 6
+_HASTY_STEPS, _MOST_CORRECTIONS = 6, 12
 
 _MOST_CANCELLING = 6.0
 """The most power that a step may give one line, over the signal's: beyond it lines grow without end and cancel."""
 
 _RESOLUTION, _ALWAYS_ALLOWED = 1.8, 0.35
 """See `closest`. Both gave the most exact results on simulated pairs from a quarter to half a bin apart."""
+
+APART = 0.8
+"""Bins that windows at uneven times let no lines close beyond: there, pairs that cancel would never be merged."""
 
 FASTEST_GROWTH = -0.5
 """Of a line with a negative decay: 27 dB over the record."""
@@ -73,7 +76,10 @@ def evaluate(problem: Problem, lines: Array, guess: Array | None = None) -> Fit:
         return Fit(lines, amplitudes, energy(problem, problem.samples), nothing[:, 0], nothing, nothing[..., None])
     atoms, normal = Atoms(problem, lines), Normal(problem, lines)
     windowed = normal.windows.index is not None
-    for attempt in range(3):
+    if windowed and problem.times is not None:
+        guess, residual, (plain, *sloped) = _descended(problem, atoms, normal, guess)
+        weighted, rss = problem.weighted(residual), energy(problem, residual)
+    for attempt in range(0 if windowed and problem.times is not None else 3):
         residual = problem.samples if guess is None else problem.samples - atoms.synthesise(guess)
         weighted = problem.weighted(residual)
         plain, *sloped = atoms.project(weighted)
@@ -89,6 +95,35 @@ def evaluate(problem: Problem, lines: Array, guess: Array | None = None) -> Fit:
     directions = normal.directions(guess)
     gradient = normal.gradient(directions, plain, sloped)
     return Fit(lines, guess, xp.maximum(rss, 0), normal.losses(guess), gradient, normal.curvature(directions))
+
+
+def _descended(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | None) -> tuple[Array, Array, Array]:
+    """Amplitudes, their residual and its projections, where sidelobes reach past the windows.
+
+    Plain corrections could then diverge, so each is made conjugate to those before it, and given its best length.
+    """
+    residual = problem.samples if guess is None else problem.samples - atoms.synthesise(guess)
+    earlier: list[tuple[Array, Array]] = []
+    guess = problem.xp.zeros((*residual.shape[:2], normal.windows.lines), complex) if guess is None else guess
+
+    def share(part: Array, whole: Array) -> Array:
+        products = (problem.weighted(part).conj() * whole).real.sum(axis=(1, 2)) * problem.per_sample
+        return (products / (energy(problem, part) + 1e-300))[:, None, None]
+
+    for _ in range(_MOST_CORRECTIONS):
+        sums = atoms.project(problem.weighted(residual))
+        change = normal.solve(sums[0])
+        promised = problem.per_sample * abs((sums[0].conj() * change).real.sum(axis=(1, 2)))
+        if bool((promised * problem.dof(0) < 0.01 * change.shape[2] * energy(problem, residual)).all()):
+            return guess, residual, sums  # under a hundredth of a nat for each line
+        wave = atoms.synthesise(change)
+        for direction, image in earlier:
+            overlap = share(image, wave)
+            change, wave = change - overlap * direction, wave - overlap * image
+        earlier.append((change, wave))
+        length = share(wave, residual)
+        guess, residual = guess + length * change, residual - length * wave
+    return guess, residual, atoms.project(problem.weighted(residual))
 
 
 def refine(
@@ -210,7 +245,9 @@ def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Arr
     if fit.size > 1 and problem.shape is STEADY:
         gaps = steady_gaps(problem, fit.lines)
         least = xp.clip(0.3 * gaps, CLOSEST, 1)  # a step may close no more than 70% of a gap
-        close = xp.flatnonzero((gaps < 2 * _ALWAYS_ALLOWED).any(axis=1))
+        if crowded := problem.times is not None and windows.index is not None:
+            least = xp.maximum(least, xp.minimum(gaps, APART))
+        close = xp.flatnonzero((gaps < 2 * _ALWAYS_ALLOWED).any(axis=1) | crowded)
         if len(close):
             limit = xp.minimum(closest(problem.take(close), fit.take(close), level[close, None]), gaps[close])
             least[close] = xp.maximum(least[close], limit)
@@ -246,7 +283,7 @@ def _moved(problem: Problem, lines: Array, step: Array, least: Array | None) -> 
         moved[..., DECAY] = xp.where(
             xp.isnan(lines[..., DECAY]), xp.nan, xp.clip(moved[..., DECAY], FASTEST_GROWTH, n / 4)
         )
-    for _ in range(0 if least is None else 3):
+    for _ in range(0 if least is None else 3 if problem.times is None else 30):
         overlap = xp.maximum(least - steady_gaps(problem, moved), 0)
         if not bool((overlap > 1e-4).any()):
             break

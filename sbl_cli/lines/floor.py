@@ -24,6 +24,7 @@ Simulated white noise of 64 to 4,096 samples then gets a floor in under one reco
 """
 
 _FEWEST_BINS = 12
+_SHORT_STRETCHES = 512
 _FEWEST_DOF = 5.0
 
 _RUNGS = (1 / 4, 1 / 20, 0.0)
@@ -145,11 +146,11 @@ def _fitted(problem: Problem, layout: Cells, powers: Powers) -> Floor:
     above = smoothed(heights >= 0, None)[0]
     for _ in range(2):
         above = smoothed(heights < clear * powers.at_lines(above), above)[0]
-    rough, least = above, _stretches(cost(above))
+    rough, least = above, stretches(cost(above))
     for lower in _RUNGS:
         rung = smoothed(heights < lower * clear * powers.at_lines(above), above)[0]
         rung = xp.minimum(smoothed(heights < clear / 2 * powers.at_lines(rung), rung)[0], above)
-        costs = _stretches(cost(rung))
+        costs = stretches(cost(rung))
         rough, least = xp.where(costs < least, rung, rough), xp.minimum(costs, least)
     level, variance, parameters = smoothed(heights < clear * powers.at_lines(rough), rough, adaptive=True)
 
@@ -161,11 +162,11 @@ def _fitted(problem: Problem, layout: Cells, powers: Powers) -> Floor:
     # At uneven times there can be far more bins than samples.
     evidence *= xp.minimum(independent[:, 0], problem.per_sample * problem.mass / len(layout.of_bin))
     coloured = evidence > log(len(layout.of_bin)) * (_COLOUR_PRICE + _PARAMETER_PRICE * parameters)
-    apart = 2 * _stretches(powers.spread(0 * heights + problem.line_dof / snapshots)) < _stretches(powers.bins)
+    apart = 2 * stretches(powers.spread(0 * heights + problem.line_dof / snapshots)) < stretches(powers.bins)
     return Floor(coloured, level, xp.maximum(0.8 / variance, _FEWEST_DOF), (2 * rough < above) & apart)
 
 
-def _stretches(costs: Array) -> Array:
+def stretches(costs: Array) -> Array:
     """(B, C) sums over twice the narrowest window around each cell."""
     xp, count = namespace(costs), costs.shape[1]
     running = xp.concatenate([xp.zeros((len(costs), 1)), xp.cumsum(costs, axis=1)], axis=1)
@@ -179,10 +180,16 @@ def _independence(problem: Problem) -> Array:
     if problem.weights is None and problem.times is None:
         return ones
     held = along_record(problem, problem.all_weights, max(min(32, problem.length // 8), 1))
-    return ones * (held.sum(axis=1) ** 2 / (held.shape[1] * (held**2).sum(axis=1)))[:, None]
+    filled = held.sum(axis=1) ** 2 / (held.shape[1] * (held**2).sum(axis=1))
+    if problem.times is not None:  # a campaign may fill little of its stretch: count the pairs that share a short one
+        held, own = along_record(problem, problem.all_weights, _SHORT_STRETCHES), (problem.all_weights**2).mean(axis=1)
+        pairs = problem.xp.maximum((held**2).sum(axis=1) - own.sum(axis=1), 1e-9)
+        finer = held.sum(axis=1) ** 2 / (_SHORT_STRETCHES * pairs)
+        filled = problem.xp.where(2 * finer < filled, finer, filled)
+    return ones * filled[:, None]
 
 
-def along_record(problem: Problem, values: Array, stretches: int) -> Array:
-    """(B, stretches) sums of (B, L, N) values over equal stretches of time, averaged over snapshots."""
-    stretch = problem.xp.clip(((problem.u - problem.first) * stretches + 1e-9).astype(int), 0, stretches - 1)
-    return totals(stretch, values.mean(axis=1), stretches)
+def along_record(problem: Problem, values: Array, count: int) -> Array:
+    """(B, count) sums of (B, L, N) values over equal stretches of time, averaged over snapshots."""
+    stretch = problem.xp.clip(((problem.u - problem.first) * count + 1e-9).astype(int), 0, count - 1)
+    return totals(stretch, values.mean(axis=1), count)

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.shapes import slope_factors
-from sbl_cli.lines.sums import Products, amplitudes_of, coefficients
+from sbl_cli.lines.sums import Atoms, Products, amplitudes_of, coefficients
 
 DENSE = 128
 FIXED = 1e200
@@ -39,7 +39,7 @@ class Windows:
 
     @classmethod
     def of(cls, problem: Problem, lines: int) -> Windows:
-        if lines <= DENSE or problem.times is not None or problem.shape.last:  # aliases and skirts reach far
+        if lines <= DENSE or problem.shape.last:  # skirts reach far
             return cls(lines, None)
         xp = problem.xp
         return cls(lines, (xp.arange(0, lines, _CORE)[:, None] + xp.arange(-_MARGIN, _CORE + _MARGIN)) % lines)
@@ -83,6 +83,7 @@ class Normal:
         xp = problem.xp
         self.problem = problem
         self.windows = Windows.of(problem, lines.shape[1])
+        whole = lines
         self.lines = lines = self.windows.gather(lines.swapaxes(1, 2)).swapaxes(2, 3)
         self.factors = slope_factors(lines.shape[-1], problem.middle)
         orders = range(1, self.factors.shape[1] + 1)
@@ -90,12 +91,30 @@ class Normal:
         plain = xp.ascontiguousarray(products(0, 0))
         sloped = _side_by_side([products(0, order) for order in orders], -1)
         bent = _side_by_side([_side_by_side([products(row, order) for order in orders], -1) for row in orders], -2)
+        if problem.groups is not None:
+            own, *slopes = self._between_groups(whole, len(orders))
+            slope = _side_by_side(slopes, -1)
+            plain, sloped, bent = (
+                plain - adjoint(own) @ own,
+                sloped - adjoint(own) @ slope,
+                bent - adjoint(slope) @ slope,
+            )
         norms = diagonal(plain)
         # A pinned line's second column is zero, and its coefficient must stay so.
         norms += xp.where(norms.real < 1e-9, 1e30, _RIDGE * norms.real)
         self.inverse = xp.linalg.inv(plain)
         self.coupling = self.inverse @ sloped
         self.schur = bent - adjoint(sloped) @ self.coupling
+
+    def _between_groups(self, lines: Array, orders: int) -> list[Array]:
+        """For each order, the (B, windows, G, groups, columns) rows whose products the groups' offsets take away."""
+        problem, xp = self.problem, self.problem.xp
+        mass = problem.all_weights @ problem.groups.T  # type: ignore[union-attr]
+        rows = problem.contrasts * xp.sqrt(mass * problem.per_sample)[..., None] + xp.zeros((len(lines), 1, 1, 1))
+        atoms, flat = Atoms(problem, lines), rows.reshape(len(lines), -1, problem.length)
+        sums = [*atoms.project(flat)] + ([-1j * atoms.project(flat * problem.u)[1]] if orders > 1 else [])
+        windows = (self.windows.gather(part.reshape(*rows.shape[:3], -1)) for part in sums)
+        return [coefficients(problem, part).conj() for part in windows]
 
     def rows(self, values: Array) -> Array:
         """(B, L, K) complex values, one for each line, as vectors."""

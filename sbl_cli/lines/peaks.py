@@ -5,22 +5,32 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from math import pi, sqrt
 
-from sbl_cli.devices import Array, namespace
+from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.limits import FEW_TIMES
+from sbl_cli.lines import budget
 from sbl_cli.lines.cells import totals
-from sbl_cli.lines.fit import Fit
+from sbl_cli.lines.fit import APART, Fit
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.noise import Noise
-from sbl_cli.lines.periodogram import Periodogram, periodogram
+from sbl_cli.lines.periodogram import Periodogram, fitted_periodogram, periodogram
 from sbl_cli.lines.problem import CLOSEST, Problem
 from sbl_cli.lines.rounding import least_loss
 from sbl_cli.lines.score import margin, searched
 from sbl_cli.lines.shapes import FREQUENCY, decay_ladder, half_width, widened
+from sbl_cli.lines.sums import moments
+from sbl_cli.spectrum.step import squared
 
 _REACH = 1.75
 """Bins within which a fitted line absorbs a good part of a missing one: out to the end of its first sidelobe."""
 
 _SIDELOBE = 0.1
 """Twice the power of a line's first sidelobe, over the line's."""
+
+_LEAKS, _MOST_COMPARED = 3.0, 256
+"""Leaks of random phase add up to three times their power once in 20, and the fit drops the line that they make."""
+
+_BLENDS = 0.3
+"""Of the highest peak's power. Under it, an alias that coincides with another's too often outgrows its own line."""
 
 _OFF_GRID, _ABSORBED = 1.15, 1.1
 """A peak may understate a line's gain by the first factor, and by the second more for each line within reach."""
@@ -41,6 +51,8 @@ class Peaks(Columns):
 
 def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noise: Noise) -> Peaks:
     """Peaks that may be significant, less those that could be sidelobes or aliases of the highest."""
+    if problem.times is not None and problem.length <= FEW_TIMES and not problem.shape.last:
+        spectrum = fitted_periodogram(problem.widened(), residual)
     xp, bins = problem.xp, spectrum.bins
     power, decay = _over_decays(problem, residual, spectrum.power)
     crowding = _crowding(problem, fit.lines, spectrum)
@@ -66,7 +78,7 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     lines = widened(problem.shape.lines(centre, 0.0 if decay is None else decay[row, place]), fit.lines.shape[-1])
     pinned, beside = problem.pinned(lines), crowding[row, place] > 0
     share = xp.where(pinned, 0.5, 1.0) * problem.snapshots
-    span = searched(problem, fit.size, beside | pinned)
+    span = searched(problem, fit.size, beside | pinned) * xp.exp(problem.surcharge(centre))
     sure, hope = (margin_of_adding(problem, noise, row, lines, p * share, span) for p in (height, hoped[row, place]))
     hopeful = (hope > 0) & (height * share > least_loss(problem, fit.rss)[row])
     # CuPy takes this maximum in single precision, so the values must be ones that it leaves unchanged.
@@ -74,6 +86,11 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     highest = xp.zeros(len(problem))
     xp.maximum.at(highest, row, contrast)
     prominent = xp.flatnonzero(hopeful & (contrast >= highest[row] * _highest_sidelobe(problem)[row]))
+    if budget.is_long(problem) and decay is None:
+        prominent = prominent[_unleaked(problem, row[prominent], centre[prominent], height[prominent])]
+        if fit.size:  # where a line has room, the fit of all lines is cheaper than a trial
+            nearest = abs(fit.lines[row[prominent], :, FREQUENCY] - centre[prominent, None]).min(axis=1)
+            beside[prominent] = (nearest < APART) | (crowding[row, place][prominent] > 1)
     found = Peaks(row, lines, sure, beside).take(prominent)
     if decay is None:
         return found
@@ -83,12 +100,27 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
 
 def _highest_sidelobe(problem: Problem) -> Array:
     """(B,) the most that a line's sidelobes or aliases reach of its power. Weights add at most what they take away."""
+    if problem.sidelobe is not None and not problem.shape.last:  # `_unleaked` sees to all but blends of strong aliases
+        return _BLENDS * (problem.sidelobe > budget.STRONG)
     if problem.times is not None:
         return problem.xp.ones(len(problem))
     uneven = (
         0 * problem.mass if problem.weights is None else abs(problem.weights - 1).sum(axis=2).max(axis=1) / problem.mass
     )
     return problem.xp.minimum((sqrt(_SIDELOBE) + 1.5 * uneven) ** 2, 1)
+
+
+def _unleaked(problem: Problem, row: Array, bins: Array, height: Array) -> Array:
+    """The places of the peaks that stand well above what all higher ones leak to them through the spectral window."""
+    xp, kept = problem.xp, [row[:0]]
+    for signal in to_host(xp.unique(row)).tolist():
+        own = xp.flatnonzero(row == signal)
+        own = own[xp.argsort(-height[own], kind="stable")[:_MOST_COMPARED]]
+        some, lines = problem.take(xp.full(1, signal)), bins[own][None, None, :, None]
+        window = squared(moments(some, lines, lines, 0, mirrored=problem.real)[0][0].mean(axis=1) / some.mass)
+        higher = xp.arange(len(own))[:, None] < xp.arange(len(own))
+        kept.append(own[height[own] > _LEAKS * (height[own] @ (window.sum(axis=0) * higher))])
+    return xp.sort(xp.concatenate(kept))
 
 
 def _free_and_pinned(found: Peaks) -> Peaks:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array, fast_length, fft, rfft
+from sbl_cli.limits import FEW_TIMES
 from sbl_cli.lines.problem import Problem
 from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.fourier import Transform
 from sbl_cli.spectrum.step import squared
+
+_RIDGE = 0.01
+"""Of a sinusoid's energy. Without it, noise would make huge lines where the samples hardly see a cosine or a sine."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,53 @@ def fourier_sums(problem: Problem, values: Array) -> tuple[Array, float, float]:
     """Σ w·v·exp(−2πi·f·u) with u = 0 at the first sample, (B, L, J); the first frequency; and the step."""
     xp, n, values = problem.xp, problem.length, problem.weighted(values)
     if problem.times is not None:
-        grid = Grid(problem.grid.start, 1 / (4 * n), int(problem.grid.size * problem.grid.step * 4 * n) + 1)
-        return Transform(problem.times, grid).adjoint(values), grid.start * n, 0.25
+        return Transform(problem.times, _grid(problem)).adjoint(values), problem.grid.start * n, 0.25
     size = 2 * fast_length(2 * n if n <= 256 else n)  # a short record's transform costs less than the call
     if problem.real:
         return rfft(values, size), 0.0, n / size
     return fft(values * (1 - 2 * (xp.arange(n) % 2)), size), -n / 2, n / size
+
+
+def fitted_periodogram(problem: Problem, values: Array) -> Periodogram:
+    """The same for a real signal at a few uneven times, where cosine, sine and offset are far from orthogonal.
+
+    It gives the gain of fitting all three, from the window's sums at f and 2f (Zechmeister and Kürster).
+    """
+    if not problem.real or problem.times is None or problem.length > FEW_TIMES:
+        return periodogram(problem, values)
+    xp, ones, grid = problem.xp, problem.xp.ones((1, 1, problem.length)), _grid(problem)
+    weights = problem.all_weights
+    mass = xp.maximum(weights.sum(axis=2, keepdims=True), 1e-300)
+    transform = Transform(problem.times, grid)
+    sums = transform.adjoint(weights * (values - (weights * values).sum(axis=2, keepdims=True) / mass))
+    single, double = (
+        transform.adjoint(weights * ones) / mass,
+        Transform(2 * problem.times, grid).adjoint(weights) / mass,
+    )
+    norm, skew = 1 - squared(single) + _RIDGE, double - single**2
+    power = (norm * squared(sums) - (skew.conj() * sums**2).real) / (norm**2 - squared(skew)) / mass
+    bins = grid.start * problem.length + 0.25 * xp.arange(grid.size, dtype=float)
+    return Periodogram(bins, xp.maximum(power, 0).sum(axis=1) / problem.snapshots, 0.25)
+
+
+def highest_sidelobe(problem: Problem) -> Array:
+    """(B,) the most power, over its own, that a line puts anywhere in the band outside its main lobe."""
+    xp, grid = problem.xp, problem.grid
+    if problem.sidelobe is not None:
+        return problem.sidelobe
+    if problem.times is not None and problem.length <= FEW_TIMES:
+        return xp.ones(len(problem))
+    top = 2 * (grid.start + grid.step * grid.size) if problem.real else grid.step * grid.size  # a mirror image's too
+    weights = problem.all_weights.mean(axis=1, keepdims=True)
+    lags = replace(problem, weights=weights, grid=Grid(0.0, grid.step, int(top / grid.step)))
+    sums, first, step = fourier_sums(lags, xp.ones((1, 1, problem.length)))
+    outside = abs(first + step * xp.arange(sums.shape[2])) >= 1
+    return (squared(sums[:, 0]) * outside).max(axis=1) / problem.mass**2
+
+
+def _grid(problem: Problem) -> Grid:
+    n, grid = problem.length, problem.grid
+    return Grid(grid.start, 1 / (4 * n), int(grid.size * grid.step * 4 * n) + 1)
 
 
 def periodogram(problem: Problem, values: Array) -> Periodogram:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import pi
+from math import log, pi
 from typing import Any
 
 from sbl_cli.devices import Array, namespace
@@ -16,6 +16,10 @@ CLOSEST = 0.05
 
 The normal equations of a pair lose digits as the fourth power of their distance.
 """
+
+
+_BEYOND = log(20)
+"""Twice the default band lies beyond it, so at these odds its false alarms add a tenth to the rate."""
 
 
 def following(values: Array) -> Array:
@@ -38,6 +42,8 @@ class Problem:
     count: (B,) samples of a snapshot that are left to measure the noise by. mass: (B,) the sum of its weights.
     span: bins over which the false alarms are shared.
     known_noise: (B,) or None. quantum: (B,) the step to which the samples were rounded, or 0.
+    variances, groups: as in `Batch`. extra: (B, groups) the variance that is added to the error bars.
+    sidelobe: (B,) the spectral window's highest, where it has been measured in advance.
     centred: whether u is 0 in the middle of the record, which makes the equations of steady lines real. Otherwise it
         is 0 at the first sample, where a decay cannot overflow.
     """
@@ -54,6 +60,10 @@ class Problem:
     span: float
     known_noise: Array | None
     quantum: Array
+    variances: Array | None = None
+    groups: Array | None = None
+    extra: Array | None = None
+    sidelobe: Array | None = None
     centred: bool = False
 
     def __len__(self) -> int:
@@ -122,6 +132,23 @@ class Problem:
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
 
+    @cached_property
+    def contrasts(self) -> Array:
+        """(B or 1, 1 or L, groups, N) the rows that give each group's weighted mean, less that of all samples."""
+        weights = self.all_weights[:, :, None]
+        own = weights * self.groups
+        whole = weights / self.xp.maximum(weights.sum(axis=3, keepdims=True), 1e-300)
+        mass = own.sum(axis=3, keepdims=True)
+        return (own / self.xp.maximum(mass, 1e-300) - whole) * (mass > 0)
+
+    def offsets(self, values: Array) -> Array:
+        """(B, L, groups) the contrasts of (B, L, N) values."""
+        return (self.contrasts @ values[..., None])[..., 0]
+
+    def levelled(self, values: Array) -> Array:
+        """Without the groups' offsets. To level both samples and atoms is to fit the offsets with the lines."""
+        return values if self.groups is None else values - self.offsets(values) @ self.groups
+
     def dof(self, lines: Array | int) -> Array:
         """Complex degrees of freedom left in the residual of that many lines."""
         return self.xp.maximum(self.per_sample * self.count * self.snapshots - self.line_dof * lines, 0.5)
@@ -149,9 +176,19 @@ class Problem:
         beyond = self.length if self.cyclic and bins.shape[1] > 1 else xp.inf
         return xp.concatenate([bins[:, 1:], bins[:, :1] + beyond], axis=1) - bins
 
+    def widened(self) -> Problem:
+        """With a grid over all frequencies that a line may have."""
+        grid = self.grid
+        return replace(self, grid=Grid(grid.start * grid.reach, grid.step, grid.size * grid.reach))
+
+    def surcharge(self, bins: Array) -> Array:
+        """Nats that a line pays for lying beyond the default band."""
+        grid = self.grid
+        return (abs(bins) > (grid.start + grid.step * grid.size) * self.length) * (grid.reach > 1) * _BEYOND
+
     def with_samples(self, samples: Array) -> Problem:
         return replace(self, samples=samples)
 
     def take(self, rows: Array) -> Problem:
-        per_row = ("samples", "weights", "count", "mass", "known_noise", "quantum")
+        per_row = ("samples", "weights", "count", "mass", "known_noise", "quantum", "variances", "extra", "sidelobe")
         return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
-from sbl_cli.lines import broad_rows, weights
+from sbl_cli.lines import broad_rows, error_bars, weights
 from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.bumps import PROMINENCE, Bump
 from sbl_cli.lines.cells import cells_of, means
@@ -28,6 +28,7 @@ class Remainder(Columns):
 
     band: (B, 2) the strongest stretch that stands out and has no row, and `share` its part of the power; or NaN.
     factors: (B, N) by which samples lost weight as outliers, or in loud stretches. residual: (B, L, N).
+    given: (B, N) the weights from error bars. extra: (B, groups) the variance added to those. offsets: (B, L, groups).
     """
 
     variance: Array
@@ -37,21 +38,26 @@ class Remainder(Columns):
     share: Array
     factors: Array
     residual: Array
+    given: Array
+    extra: Array
+    offsets: Array
 
     @classmethod
     def empty(cls, problem: Problem) -> Remainder:
         n, cells = problem.length, len(cells_of(problem).centres)
-        shapes = (), (cells,), (), (2,), (), (n,), (problem.snapshots, n)
-        kinds = float, float, bool, float, float, float, problem.samples.dtype
+        groups = 1 if problem.groups is None else len(problem.groups)
+        shapes = (), (cells,), (), (2,), (), (n,), (problem.snapshots, n), (n,), (groups,), (problem.snapshots, groups)
+        kinds = float, float, bool, float, float, float, problem.samples.dtype, float, float, problem.samples.dtype
         return cls(*(problem.xp.empty((len(problem), *shape), kind) for shape, kind in zip(shapes, kinds, strict=True)))
 
 
 @dataclass(frozen=True)
 class Reporter:
-    """reference, mix: as `tabulate` takes them."""
+    """reference, mix: as `tabulate` takes them. given: the problem before its robust weights."""
 
     reference: float
     mix: Array | None
+    given: Problem
 
     def __call__(
         self, done: Array, groups: list[Settled], survey: Survey, humps: Humps, bumps: list[Bump], factors: Array
@@ -61,6 +67,12 @@ class Reporter:
         table, finished = self._lines(done, groups, survey), to_host(done)
         level = noise.floor_at(xp.arange(len(problem))[:, None], xp.asarray(layout.centres))[0]
         level, variance = level + xp.zeros(len(layout.centres)), noise.variance
+        given, nothing = self.given, xp.zeros((len(problem), 1))
+        by_group = (
+            given.all_weights.max(axis=1) + nothing if given.extra is not None else nothing + 1,
+            nothing if given.extra is None else given.extra,
+            nothing[:, None] if given.groups is None else error_bars.offsets(given, survey, humps),
+        )
         humps, bumps = humps.take(done[humps.row]), [bump for bump in bumps if finished[bump.row]]
         bumps = [bump for bump in bumps if bump.top > PROMINENCE / 2 * bump.base]
         alone = [bump for bump in bumps if not len(broad_rows.holders(bump, humps, problem.length))]
@@ -88,7 +100,7 @@ class Reporter:
         full = (survey.counts >= problem.most_lines) & (problem.length >= 16)
         structured = (_uneven_in_time(survey, factors) | xp.asarray(humped) | full) & weights.measurable(noise)
         residual = survey.residual if self.mix is None else self.mix @ survey.residual
-        left = Remainder(variance, level, structured, xp.asarray(band), xp.asarray(share), factors, residual)
+        left = Remainder(variance, level, structured, xp.asarray(band), xp.asarray(share), factors, residual, *by_group)
         return table, left, processes
 
     def _lines(self, done: Array, groups: list[Settled], survey: Survey) -> Table:

@@ -14,7 +14,7 @@ import numpy as np
 
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.devices.segments import scatter_sums
-from sbl_cli.lines import bumps, candidates, floor, pencil, regions, weights
+from sbl_cli.lines import budget, bumps, candidates, error_bars, floor, pencil, regions, weights
 from sbl_cli.lines import steps as jumps
 from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.floor import Floor
@@ -63,10 +63,6 @@ class _State:
     @classmethod
     def first(cls, problem: Problem, lines: LineSet, level: Floor | None, mix: Array | None) -> _State:
         xp, count = problem.xp, len(problem)
-        if problem.real and problem.times is not None:
-            # The band may not reach 0, and an offset's aliases would fill it.
-            offsets = LineSet.of(xp.arange(count), problem.shape.lines(xp.zeros(count)))
-            lines = LineSet.join([lines.take(lines.lines[:, FREQUENCY] != 0), offsets])
         humps, factors = Humps.none(xp, problem.samples.shape[1]), xp.ones((count, problem.length))
         never, history = xp.zeros(count, bool), xp.zeros((count, 0), complex)
         return cls(
@@ -80,10 +76,10 @@ class _State:
             given = given.with_samples(given.samples - self.steps.waveform(given))
         if bool(self.tapered.any()):
             factors = xp.where(self.tapered[:, None], factors * weights.taper(given), factors)
-        if bool((factors == 1).all()):
-            return given
-        whole = given.all_weights * factors[:, None]
-        return replace(given, weights=whole, mass=whole.sum(axis=2).mean(axis=1))
+        if not bool((factors == 1).all()):
+            whole = given.all_weights * factors[:, None]
+            given = replace(given, weights=whole, mass=whole.sum(axis=2).mean(axis=1))
+        return given if given.groups is None else given.with_samples(given.levelled(given.samples))
 
     def keep(self, wanted: Array) -> None:
         rows = self.given.xp.flatnonzero(wanted)
@@ -109,40 +105,55 @@ def search(
     if_plain: leave the signals whose lines may depend on where the search starts.
     """
     state, xp = _State.first(problem, lines, level, mix), problem.xp
+    long = budget.is_long(problem)
     for round_ in range(_MOST_ROUNDS):
         whole, humps, factors, count = state.weighted(), state.humps, state.factors, len(state.rows)
         problem, background = _without_humps(whole, humps, state.floor)
         before = _counts(state.lines.row, count)
-        most = xp.minimum(2 * before + _FIRST_LINES, whole.most_lines)
-        groups = list(select(problem, state.lines, background, most, _MOST_MOVES if round_ else _FIRST_MOVES))
+        most = xp.minimum((4 if long else 2) * before + _FIRST_LINES, whole.most_lines)
+        start = _with_offsets(problem, state.lines)
+        groups = list(select(problem, start, background, most, _MOST_MOVES if round_ else _FIRST_MOVES))
         survey = Survey.of(problem, groups, background)
-        waiting = _reweigh(state, survey) if robust else xp.zeros(count, bool)
+        waiting = xp.zeros(count, bool)
+        crowded = budget.is_crowded(problem, survey.counts)
+        growing = budget.is_growing(problem, before, survey.counts) & (round_ < _MOST_ROUNDS / 2 - 1)
+        if state.given.extra is not None:
+            state.given, waiting = error_bars.refitted(state.given, survey.residual, factors, survey.noise.dof)
+        waiting = waiting | _reweigh(state, survey) if robust else waiting
         if bool(waiting.any()):
             survey = survey.reweighted(state.weighted())
         state.floor = (level := floor.measure(problem, survey.powers())) and level.after(
             state.floor if round_ else None
         )
+        state.floor = state.floor and budget.under_clusters(state.floor, survey, growing)
         survey = replace(survey, noise=replace(survey.noise, background=replace(background, floor=state.floor)))
         state.lines, found = LineSet(survey.fitted.row, survey.fitted.lines), bumps.find(survey)
 
-        moved = survey.counts != before
-        unsettled = survey.cut_short | (survey.counts >= most) & (most < whole.most_lines)
+        moved = budget.has_moved(problem, before, survey.counts)
+        unsettled = survey.cut_short & (moved | ~crowded)
+        unsettled |= (survey.counts >= most) & (most < whole.most_lines)
         unsettled |= _floor_moved(survey, background, xp.where(moved | (round_ < 2), 4 / 3, 10))
         unsettled |= moved & (_counts(humps.row, count) > 0)  # a hump's waveform allows for the lines beside it
         unsettled |= waiting
         if if_plain:
             done = ~unsettled & candidates.are_plain(survey)
-            yield from _reported(state, done, Reporter(reference, mix)(done, groups, survey, humps, found, factors))
+            yield from _reported(
+                state, done, Reporter(reference, mix, state.given)(done, groups, survey, humps, found, factors)
+            )
             return
         steps = state.steps.take(np.arange(count))
-        if round_ < _MOST_ROUNDS / 2 and (stepped := jumps.update(state.steps, survey, humps)).any():
+        if (
+            round_ < _MOST_ROUNDS / 2
+            and (stepped := jumps.update(state.steps, survey, humps, ~growing & ~crowded)).any()
+        ):
             waiting = waiting | (moved_level := xp.asarray(stepped))
-            _forget(state, moved_level & xp.asarray((state.steps.places != steps.places).any(axis=1)))
+            _forget(state, moved_level & (not long) & xp.asarray((state.steps.places != steps.places).any(axis=1)))
             unsettled |= waiting
+        waiting = waiting | growing  # lines that are still missing would pass for humps
         if not round_:
             waiting = waiting | _mostly_noise(survey) | survey.cut_short & ~survey.noise.coloured
         if whole.shape is STEADY:
-            unsettled |= waiting | _reshape(state, survey, found, waiting)
+            unsettled |= waiting | _reshape(state, survey, found, waiting | crowded) & ~crowded
         unsettled |= (leaking := weights.leaks(survey) & ~state.tapered & (~unsettled | (round_ > 1)))
         state.tapered = state.tapered | leaking
         # A signal that keeps coming back to the same numbers of components and weights is going round in circles.
@@ -153,7 +164,7 @@ def search(
         done = ~unsettled | (round_ == _MOST_ROUNDS - 1)
         if bool(done.any()):
             yield from _reported(
-                state, done, Reporter(reference, state.mix)(done, groups, survey, humps, found, factors)
+                state, done, Reporter(reference, state.mix, state.given)(done, groups, survey, humps, found, factors)
             )
         if bool(done.all()):
             return
@@ -174,6 +185,15 @@ def _forget(state: _State, fresh: Array) -> None:
     state.lines, state.humps = state.lines.take(~fresh[state.lines.row]), state.humps.take(~fresh[state.humps.row])
     state.factors, state.tapered = state.given.xp.where(fresh[:, None], 1, state.factors), state.tapered & ~fresh
     state.floor = state.floor and replace(state.floor, coloured=state.floor.coloured & ~fresh)
+
+
+def _with_offsets(problem: Problem, lines: LineSet) -> LineSet:
+    """At uneven times, where no peak proposes a real signal's offset, and its aliases would fill the band."""
+    if not problem.real or problem.times is None:
+        return lines
+    xp = problem.xp
+    rows = xp.flatnonzero(_counts(lines.row[lines.lines[:, FREQUENCY] == 0], len(problem)) == 0)
+    return LineSet.join([lines, LineSet.of(rows, problem.shape.lines(xp.zeros(len(rows))))])
 
 
 def _without_humps(whole: Problem, humps: Humps, level: Floor | None) -> tuple[Problem, Background]:
@@ -219,6 +239,7 @@ def _reweigh(state: _State, survey: Survey) -> Array:
 def _reshape(state: _State, survey: Survey, found: list[bumps.Bump], waiting: Array) -> Array:
     xp, noise, skipped = state.given.xp, survey.noise, to_host(waiting)
     doubtful = [region for region in regions.find(survey, state.humps, found) if not skipped[region.row]]
+    doubtful = regions.affordable(doubtful, survey)
     if not (doubtful := doubtful and regions.untried(doubtful, survey, state.humps, state.rows, state.tried)):
         return waiting
     state.lines, humps, changed = reshape(survey, state.humps, doubtful)

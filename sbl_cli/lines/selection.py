@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array
-from sbl_cli.lines import peaks
+from sbl_cli.lines import aliases, budget, peaks
 from sbl_cli.lines.fit import Fit, doubtful, heights, refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Background, Noise
@@ -49,8 +49,9 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             state = _fitted(problem.take(rows), start, background.take(rows), hasty=not round_)
             moves = _Moves(state)
             moves.shrink(hasty=not round_)
-            moves.grow((most[rows] - size) * (stalled[rows] < _PATIENCE))
-            cut_short = moves.changed & (round_ >= rounds)
+            moves.grow((most[rows] - size) * (stalled[rows] < (1 if budget.is_long(problem) else _PATIENCE)))
+            moves.drop_offsets()
+            cut_short = moves.changed & (round_ >= (budget.MOVES if budget.is_crowded(problem, size) else rounds))
             moves.changed &= ~cut_short
             stalled[rows] += moves.grown & (size < record[rows])
             record[rows] = xp.where(moves.grown, xp.maximum(record[rows], size + 1), record[rows])
@@ -72,7 +73,10 @@ def _fitted(problem: Problem, start: Array, background: Background, *, hasty: bo
     lowest = xp.full(len(problem), xp.inf)
     if background.floor is not None and start.shape[1]:
         lowest = Noise(problem, lowest, lowest, Background(background.floor)).under_all(start)[0].min(axis=1)
-    fit = refine(problem, start, lowest, tol=0.01, hasty=hasty)
+    if budget.is_crowded(problem, start.shape[1]):
+        fit = refine(problem, start, lowest, tol=0.02 * start.shape[1], most_steps=budget.STEPS)
+    else:
+        fit = refine(problem, start, lowest, tol=0.01, hasty=hasty)
     residual = fit.residual(problem)
     noise = Noise.of(problem, fit.rss, fit.size, background)
     return Trials(problem, fit, residual, periodogram(problem, residual), noise, lowest)
@@ -86,7 +90,7 @@ class _Moves:
         self.state, self.fitted = state, state.fit.lines
         self.kept = xp.ones(state.fit.losses.shape, bool)
         self.changed = xp.zeros(len(state.problem), bool)
-        self.grown = self.changed.copy()
+        self.grown, self.idle_offsets = self.changed.copy(), ~self.kept
         self.added: list[tuple[Array, Array]] = []
 
     def lines(self) -> tuple[Array, Array]:
@@ -101,6 +105,9 @@ class _Moves:
         if not fit.size:
             return
         self.kept = ~_insignificant(problem, fit, noise)
+        if problem.times is not None:  # a missing line can hide the offset, and cannot be found without it
+            self.idle_offsets = ~self.kept & problem.pinned(fit.lines)
+            self.kept |= self.idle_offsets
         self.changed = ~self.kept.all(axis=1)
         if hasty:
             self.changed |= doubtful(problem, fit)
@@ -108,14 +115,15 @@ class _Moves:
             idle = _idle_parameters(problem, fit, noise) & ~self.changed[:, None, None]
             self.fitted = problem.xp.where(idle, problem.xp.nan, fit.lines)
             self.changed |= idle.any(axis=(1, 2))
-        for move in (Trials.merges, Trials.pinnings):
+        for move in (Trials.merges, Trials.pinnings, aliases.swaps):
             rows, state = self._unchanged(~self.changed)
             if state is not None:
                 self._apply(rows, move(state))
 
     def grow(self, room: Array) -> None:
         """room: (B,) how many lines each signal may gain."""
-        rows, state = self._unchanged((room > 0) & ~self.changed)
+        crowded = budget.is_crowded(self.state.problem, self.state.fit.size)
+        rows, state = self._unchanged((room > 0) & (~self.changed | crowded))
         if state is None:
             return
         xp, before = state.problem.xp, self.changed.copy()
@@ -129,9 +137,16 @@ class _Moves:
         self.added.append((rows[clear.row], clear.lines))
         self.changed[rows[clear.row]] = True
         unsure = found.take(xp.flatnonzero(~self.changed[rows[found.row]]))
+        unsure = unsure.take(budget.affordable(state.problem, unsure.row, unsure.margin))
         if len(unsure.row):
             self._apply(rows, state.additions(unsure))
         self.grown = self.changed & ~before
+
+    def drop_offsets(self) -> None:
+        if self.state.problem.times is not None:
+            dropped = self.idle_offsets & ~self.changed[:, None]
+            self.kept &= ~dropped
+            self.changed |= dropped.any(axis=1)
 
     def _unchanged(self, wanted: Array) -> tuple[Array, Trials | None]:
         rows = self.state.problem.xp.flatnonzero(wanted)

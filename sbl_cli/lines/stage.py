@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array, namespace, to_host
-from sbl_cli.lines import candidates, record
+from sbl_cli.lines import budget, candidates, error_bars, record
 from sbl_cli.lines.cells import cells_of
 from sbl_cli.lines.floor import Floor
 from sbl_cli.lines.lineset import LineSet
+from sbl_cli.lines.periodogram import highest_sidelobe
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.report import Remainder
@@ -38,7 +39,7 @@ class Lines:
 
 def find_lines(
     batch: Batch,
-    spectrum_of: Callable[[Array], Spectrum],
+    spectrum_of: Callable[[Array], Spectrum] | None,
     *,
     sparing: bool,
     false_alarm: float,
@@ -49,8 +50,9 @@ def find_lines(
     known_noise: Array | None,
     quantum: Array,
 ) -> Lines:
-    """spectrum_of: gives the spectra of some rows. sparing: whether to ask only for those that may change the lines.
+    """spectrum_of: gives the spectra of some rows, if they are to propose lines.
 
+    sparing: whether to ask only for those that may change the lines.
     span: the bins that share the false alarms. reference: the time of the phases, in samples.
     """
     xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
@@ -60,7 +62,9 @@ def find_lines(
         present = ~padding[:, None] if present is None else present & ~padding[:, None]
     held = xp.full(count, float(n)) if present is None else present.sum(axis=2).mean(axis=1)
     samples, mix = batch.samples, None
-    if snapshots > n and not batch.gaps_differ:  # the search sees only the snapshots' covariance
+    if (
+        snapshots > n and not batch.gaps_differ and not batch.has_error_bars
+    ):  # the search sees only the snapshots' covariance
         mix, samples = xp.linalg.qr(samples)
     problem = Problem(
         samples=samples,
@@ -70,16 +74,23 @@ def find_lines(
         shape=DECAYING if damped else STEADY,
         snapshots=snapshots,
         false_alarm=false_alarm,
-        count=held,
+        count=held if batch.groups is None else held - (batch.groups.any(axis=1).sum() - 1),
         mass=held,
         span=float(span),
         known_noise=known_noise,
         quantum=quantum,
+        variances=batch.variances,
+        groups=batch.groups,
     )
+    problem = error_bars.first(problem) if batch.has_error_bars and count else problem
+    if budget.is_long(problem) and count:
+        problem = replace(problem, sidelobe=highest_sidelobe(problem.widened()))
     found, rows = _Found(problem, mix, reference / n, robust), xp.arange(count)
     if damped and count:
         found.search_from_onsets()
-    elif count:
+    elif count and spectrum_of is None:
+        found.search(rows, problem, LineSet.of(xp.zeros(0, int), xp.zeros((0, 1))))
+    elif count and spectrum_of:
         if padding is not None:  # EM takes the zeros for samples, so its peaks are no guide
             rows, filled = xp.flatnonzero(~padding.any(axis=1)), xp.flatnonzero(padding.any(axis=1))
             found.search(filled, problem.take(filled), candidates.peaks(problem.take(filled)))
@@ -132,7 +143,8 @@ class _Found:
         """
         problem, xp = self.problem, self.problem.xp
         rows, nothing = xp.arange(len(problem)), LineSet.of(xp.zeros(0, int), xp.zeros((0, 1)))
-        first = record.loud_from(problem) if problem.times is None and not self.reference else self.onset
+        movable = problem.times is None and problem.extra is None and not self.reference
+        first = record.loud_from(problem) if movable else self.onset
         if not bool(first.any()):
             self.search(rows, problem, nothing)
             return

@@ -45,7 +45,7 @@ class Steps(Columns):
         return levels - problem.weighted(levels).sum(axis=2, keepdims=True) / problem.mass[:, None, None]
 
 
-def update(steps: Steps, survey: Survey, humps: Humps) -> np.ndarray:
+def update(steps: Steps, survey: Survey, humps: Humps, among: Array) -> np.ndarray:
     """Look for steps where much is slow, and size all anew. Returns (B,) which signals' have changed noticeably."""
     problem, fitted, noise, xp = survey.problem, survey.fitted, survey.noise, survey.problem.xp
     changed = np.zeros(len(problem), bool)
@@ -54,7 +54,7 @@ def update(steps: Steps, survey: Survey, humps: Humps) -> np.ndarray:
     slow = fitted.lines[:, FREQUENCY] < _SLOW
     wanted = to_host(noise.coloured) | (np.bincount(to_host(fitted.row[slow]), minlength=len(problem)) > 2)
     wanted[to_host(humps.row[humps.middle == 0])] = True
-    rows = np.flatnonzero(wanted | (steps.places[:, 0] >= 0))
+    rows = np.flatnonzero((wanted | (steps.places[:, 0] >= 0)) & to_host(among))
     if not len(rows):
         return changed
     which = xp.asarray(rows)

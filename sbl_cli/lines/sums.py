@@ -9,22 +9,38 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines import shapes
 from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
 from sbl_cli.lines.problem import Problem
+from sbl_cli.spectrum.fourier import Scattered
 from sbl_cli.spectrum.step import inner
 
 MOST_ENTRIES = 1 << 21
 """Of a temporary array. Longer work is done in parts."""
+
+_TRANSFORMED_FROM, _FEWEST_TRANSFORMED = 1 << 16, 8
+"""Entries of a signal's atoms, and lines, from which a non-uniform FFT is quicker than writing the atoms out."""
+
+
+def _transformed(problem: Problem, lines: int) -> bool:
+    enough = lines >= _FEWEST_TRANSFORMED and lines * problem.length >= _TRANSFORMED_FROM
+    return problem.times is not None and enough and not problem.shape.last
 
 
 class Atoms:
     """The atoms of (B, K, P) lines.
 
     With even sampling, sample p·Q + q of an atom is coarse[p]·fine[q], so that sums over samples are matrix products
-    of tables with about √N columns. Atoms that drift are written out, as are all at uneven times.
+    of tables with about √N columns. Atoms that drift are written out. At uneven times all are, unless there are
+    enough for a non-uniform FFT to take the steady ones.
     """
 
     def __init__(self, problem: Problem, lines: Array) -> None:
         xp, n = problem.xp, problem.length
         self.problem, self.drifting = problem, None
+        self.transforms: tuple[Scattered, Scattered] | None = None
+        if _transformed(problem, lines.shape[1]):
+            self.drifting, angles, u = _Drifting.among(problem, lines), 2 * pi * lines[..., 0], problem.u[None]
+            self.steady = 1.0 if self.drifting is None else ~self.drifting.marked[:, None]
+            self.transforms = Scattered(angles, u), Scattered(u, -angles)
+            return
         if problem.times is not None:
             self.coarse_u, self.fine_u = xp.zeros(1), problem.u
             self.coarse = xp.ones((len(lines), 1, lines.shape[1]), complex)
@@ -40,10 +56,13 @@ class Atoms:
 
     def synthesise(self, amplitudes: Array) -> Array:
         """Σ c·a for (B, L, K) amplitudes: (B, L, N). Of a real signal, its real part."""
-        total = synthesise(amplitudes, self.coarse, self.fine, self.problem.length)
+        if self.transforms:
+            total = self.transforms[0](amplitudes * self.steady)
+        else:
+            total = synthesise(amplitudes, self.coarse, self.fine, self.problem.length)
         if self.drifting:
             total = total + amplitudes @ self.drifting.choice.swapaxes(1, 2) @ self.drifting.atoms
-        return total.real if self.problem.real else total
+        return self.problem.levelled(total.real if self.problem.real else total)
 
     def at(self, places: Array) -> Array:
         """(B, G, K, T) the atoms at (B, G, T) samples of an even record, which must not drift."""
@@ -52,7 +71,12 @@ class Atoms:
 
     def project(self, values: Array) -> tuple[Array, Array]:
         """Σ conj(a)·v and Σ conj(iu·a)·v for (B, L, N) values, each (B, L, K). The weights are not applied."""
-        plain, sloped = project(values, self.coarse, self.fine, self.coarse_u, self.fine_u)
+        if self.transforms:
+            both = self.problem.xp.concatenate([values, -1j * self.problem.u * values], axis=1)
+            both = self.transforms[1](both) * self.steady
+            plain, sloped = both[:, : values.shape[1]], both[:, values.shape[1] :]
+        else:
+            plain, sloped = project(values, self.coarse, self.fine, self.coarse_u, self.fine_u)
         if self.drifting:
             rows, choice = self.drifting.atoms.conj().swapaxes(1, 2), self.drifting.choice
             plain, sloped = plain + values @ rows @ choice, sloped - 1j * (values * self.problem.u) @ rows @ choice
@@ -64,7 +88,10 @@ def _block(n: int) -> int:
 
 
 class _Drifting:
-    """marked: (B, K) the lines that drift. atoms: (B, D, N) theirs. choice: (B, D, K) 1 where an atom is a line's."""
+    """marked: (B, K) the lines that drift. atoms: (B, D, N) theirs. choice: (B, D, K) 1 where an atom is a line's.
+
+    At uneven times, lines that decay are among them.
+    """
 
     def __init__(self, problem: Problem, lines: Array, marked: Array, most: int) -> None:
         xp = problem.xp
@@ -72,6 +99,9 @@ class _Drifting:
         self.marked, self.choice = marked, ((places == xp.arange(lines.shape[1])) & marked[:, None]) + 0j
         # In each block of samples an atom is a steady one, times a sweep that all blocks share.
         lines, n, width = xp.take_along_axis(lines, places, axis=1), problem.length, _block(problem.length)
+        if problem.times is not None:
+            self.atoms = shapes.atoms(lines, problem.u, problem.middle)
+            return
         starts, drift = xp.arange(0, n, width) / n, shapes.value_of(lines, shapes.DRIFT)[..., None]
         poles = shapes.poles(lines)[..., None] + drift * (starts - problem.middle)
         blocks = phasors(poles.reshape(len(lines), -1), 0.0, 1 / n, width).swapaxes(1, 2).reshape(*poles.shape, width)
@@ -81,9 +111,10 @@ class _Drifting:
 
     @classmethod
     def among(cls, problem: Problem, lines: Array) -> _Drifting | None:
-        if lines.shape[-1] <= shapes.DRIFT or not lines.size:
+        first = shapes.DRIFT if problem.times is None else shapes.DECAY
+        if lines.shape[-1] <= first or not lines.size:
             return None
-        marked = ~problem.xp.isnan(lines[..., shapes.DRIFT])
+        marked = ~problem.xp.isnan(lines[..., first:]).all(axis=-1)
         most = int(marked.sum(axis=1).max())
         return cls(problem, lines, marked, most) if most else None
 
@@ -137,7 +168,7 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     that drifts are needed, and the others may be wrong.
     """
     xp, weights = problem.xp, problem.weights
-    if problem.times is not None:
+    if problem.times is not None and not (right.size and _transformed(problem, left[0, ..., 0].size // 2)):
         return _summed(
             problem, left, right, highest, mirrored, xp.arange(problem.length)[None, None], problem.all_weights
         )
@@ -145,17 +176,41 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     if mirrored:
         lefts = xp.concatenate([left, left * xp.asarray([-1.0, 1.0, -1.0][: left.shape[-1]])], axis=1)
         rights = xp.concatenate([right, right], axis=1)
+    touched = 0 if weights is None or problem.times is not None else int((weights != 1).sum(axis=-1).max())
+    steady = left.shape[-1] == right.shape[-1] == 1
+    if problem.times is not None or (steady and touched * right[0].size > MOST_ENTRIES):
+        return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored))
     poles = shapes.poles(lefts), shapes.poles(rights)
     whole = dirichlet(*poles, problem.length) if problem.centred else _geometric(*poles, problem.length, highest)
     total = [moment[:, :, None] for moment in whole]
     total = (total + total[-1:] * 2)[: highest + 1]
-    if weights is not None and (touched := int((weights != 1).sum(axis=-1).max())):
+    if weights is not None and touched:
         places = xp.argsort(weights == 1, axis=-1, kind="stable")[..., :touched]
         lost = 1 - xp.take_along_axis(weights, places, axis=-1)
         parts = _summed(problem, left, right, highest, mirrored, places, lost)
         total = [whole - part for whole, part in zip(total, parts, strict=True)]
+    return _patched(problem, lefts, rights, total)
+
+
+def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int) -> list[Array]:
+    """The moments of steady lines at any times and weights, which depend only on the difference of their frequencies.
+
+    The windows are taken in that many equal `runs`, since a transform's cost grows with the range of its frequencies.
+    """
+    xp, u = problem.xp, problem.u
+    angles = 2 * pi * (right[..., None, :, 0] - left[..., :, None, 0])
+    count, _, *size = angles.shape
+    weights = problem.all_weights + xp.zeros((count, 1, 1))
+    values = xp.concatenate([weights * (1j**power * u**power) for power in range(highest + 1)], axis=1)
+    parts = [Scattered(u[None], run)(values) for run in angles.reshape(count, runs, -1).swapaxes(0, 1)]
+    sums = xp.concatenate(parts, axis=2).reshape(count, highest + 1, weights.shape[1], -1, *size)
+    return list(sums.transpose(1, 0, 3, 2, 4, 5))
+
+
+def _patched(problem: Problem, lefts: Array, rights: Array, total: list[Array]) -> list[Array]:
+    """The moments, with explicit sums in the rows and columns of the atoms that are written out."""
     total = _with_drift(problem, lefts, rights, total)
-    if lefts.shape[-1] <= shapes.DRIFT:
+    if lefts.shape[-1] <= (shapes.DRIFT if problem.times is None else shapes.DECAY):
         return total
 
     def exchanged(sums: list[Array]) -> list[Array]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from math import pi
+from math import log1p, pi
 from typing import Any
 
 from sbl_cli.devices import Array, to_host
+from sbl_cli.lines import aliases
 from sbl_cli.lines.fit import closest, steady_gaps
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.problem import CLOSEST, following, preceding
+from sbl_cli.lines.score import margin, nearness, searched
 from sbl_cli.lines.shapes import (
     DECAY,
     FREQUENCY,
@@ -38,6 +40,7 @@ class Table(Columns):
     """lines, deviations: (K, 3) the parameters and their standard deviations. width: of a broad line, else NaN.
 
     amplitudes: (K, L) complex, with their phases at the reference time. snr: the line's energy over the noise near it.
+    false_alarm: the chance of so strong a line in noise. alias, alias_probability: as in `aliases.Doubts`.
     """
 
     row: Array
@@ -50,6 +53,9 @@ class Table(Columns):
     phase_std: Array
     snr: Array
     unresolved: Array
+    false_alarm: Array
+    alias: Array
+    alias_probability: Array
 
     def on_host(self) -> Table:
         """Parameters that no line has do not travel."""
@@ -61,7 +67,21 @@ class Table(Columns):
     @classmethod
     def empty(cls, xp: Any, snapshots: int) -> Table:
         real, lines, amplitudes = xp.zeros(0), xp.zeros((0, PARAMETERS)), xp.zeros((0, snapshots), complex)
-        return cls(xp.zeros(0, int), lines, lines, real, amplitudes, real, real, real, real, xp.zeros(0, bool))
+        return cls(
+            xp.zeros(0, int),
+            lines,
+            lines,
+            real,
+            amplitudes,
+            real,
+            real,
+            real,
+            real,
+            xp.zeros(0, bool),
+            real,
+            real,
+            real,
+        )
 
 
 def tabulate(state: Trials, rows: Array, reference: float, mix: Array | None) -> Table:
@@ -111,6 +131,10 @@ def tabulate(state: Trials, rows: Array, reference: float, mix: Array | None) ->
     whole = energy(problem, problem.samples)[:, None] / (problem.per_sample * problem.snapshots)
     unresolved |= (close | preceding(close) | mirrored) & (own > _MOST_ENERGY * whole)
 
+    rivals = aliases.doubts(state, time)
+    deviations[..., FREQUENCY] = xp.sqrt(deviations[..., FREQUENCY] ** 2 + rivals.frequency_variance)
+    sure = margin(problem, fit.losses, level, dof, searched(problem, fit.size - 1, nearness(problem, fit)))
+
     turn = atoms(lines, xp.full(1, time), problem.middle)[..., 0]
     columns = {
         "row": rows[:, None] + xp.zeros(fit.size, int),
@@ -120,9 +144,12 @@ def tabulate(state: Trials, rows: Array, reference: float, mix: Array | None) ->
         "amplitudes": (fit.amplitudes * (size * xp.exp(1j * xp.angle(turn)))[:, None]).swapaxes(1, 2),
         "amplitude": xp.sqrt(power) * size,
         "amplitude_std": relative * xp.sqrt(power) * size,
-        "phase_std": deviation * xp.sqrt(unit.phase) * (1 + doubt / 3) * ~pinned,
+        "phase_std": xp.sqrt((deviation * (1 + doubt / 3)) ** 2 * unit.phase + rivals.phase_variance) * ~pinned,
         "snr": own / level,
         "unresolved": unresolved,
+        "false_alarm": -xp.expm1(log1p(-problem.false_alarm) * xp.exp(xp.minimum(-sure, 700))),
+        "alias": problem.wrap(rivals.alias),
+        "alias_probability": rivals.probability,
     }
     columns["lines"][..., FREQUENCY] = problem.wrap(lines[..., FREQUENCY])
     return Table(**{name: values.reshape(-1, *values.shape[2:]) for name, values in columns.items()})

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from sbl_cli.devices import Array
+from sbl_cli.lines import budget
 from sbl_cli.lines.fit import Fit, refine, steady_gaps
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.noise import Noise
@@ -16,13 +17,16 @@ from sbl_cli.lines.periodogram import Periodogram
 from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
 from sbl_cli.lines.score import margin, nearness, searched, splits
 from sbl_cli.lines.shapes import DECAY, FREQUENCY, half_width, value_of
-from sbl_cli.lines.sums import MOST_ENTRIES, Atoms
+from sbl_cli.lines.sums import MOST_ENTRIES, Atoms, moments
 
 NEIGHBOURS = 1.5
 """Bins within which one line can stand in for another: a line's main lobe, and half of its first sidelobe."""
 
 _REFITTED, _MOST_REFITTED = 6, 24
 """Lines that a trial moves: the nearest few, or all of them where they are crowded or may be each other's aliases."""
+
+ALIASING = 0.25
+"""The power from which a sidelobe is an alias. Under it, a line at the threshold leads its rival by 9 nats or more."""
 
 _SPLIT = 0.3
 """Bins from a line at which its split starts: about the least that `closest` allows in noise."""
@@ -97,6 +101,8 @@ class Trials:
         which, left = xp.nonzero(close[rows] & (unsure | pinned | following(pinned) | (gaps < 4 * CLOSEST)))
         if not len(which):
             return None
+        chosen = budget.affordable(problem, which, -(guess / level)[which, left])
+        which, left = which[chosen], left[chosen]
         row, right = rows[which], (left + 1) % fit.size
         one, other = fit.lines[row, left], fit.lines[row, right]
         strength = xp.sqrt((abs(fit.amplitudes) ** 2).sum(axis=1))
@@ -129,26 +135,36 @@ class Trials:
     def _replace(self, row: Array, gone: Array, new: Array, near: Array) -> Exchange:
         """Put one line in place of the (T, G) lines `gone`, unless what is lost is significant."""
         problem, xp = self.problem, self.problem.xp
+        level, dof = self.noise.under(row, new, as_left=True)
+        allowed = level * dof * xp.expm1(xp.minimum((25 + 2 * problem.snapshots) / dof, 30))  # over any threshold
+        members, lines, _, gain = self.exchanged(row, gone, new, allowed)
+        span = searched(problem, max(self.fit.size - 1, 1), near)
+        return Exchange(row, members, lines, -margin(problem, -gain, level, dof, span)).successes()
+
+    def exchanged(self, row: Array, gone: Array, new: Array, allowed: Array) -> tuple[Array, ...]:
+        """The members, and what `_run` gives, with one line in place of those `gone`. `allowed` is the most to lose."""
         members = self._around(row, new, gone)
         stays = ~(members[:, :, None] == gone[:, None, :]).any(axis=2)
         old = self.fit.lines[row[:, None], members[stays].reshape(len(row), members.shape[1] - gone.shape[1])]
-        level, dof = self.noise.under(row, new, as_left=True)
-        allowed = level * dof * xp.expm1(xp.minimum((25 + 2 * problem.snapshots) / dof, 30))  # over any threshold
-        lines, _, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), -allowed)
-        span = searched(problem, max(self.fit.size - 1, 1), near)
-        return Exchange(row, members, lines, -margin(problem, -gain, level, dof, span)).successes()
+        return members, *self._run(row, members, self.problem.xp.concatenate([old, new[:, None]], axis=1), -allowed)
 
     def _around(self, row: Array, new: Array, required: Array | None = None) -> Array:
         """(T, W) the lines to refit beside each new one."""
         problem, xp, size = self.problem, self.problem.xp, self.fit.size
         crowded = 5 * size > problem.per_sample * problem.length or problem.shape.last
         aliased = problem.times is not None or problem.weights is not None
-        if size <= (_MOST_REFITTED if crowded or aliased else _REFITTED):
+        nearest = _REFITTED - 2 if budget.is_long(problem) else _REFITTED
+        if size <= (_MOST_REFITTED if (crowded or aliased) and nearest == _REFITTED else nearest):
             return xp.broadcast_to(xp.arange(size), (len(row), size))
         distance = abs(problem.wrap(self.fit.lines[row, :, FREQUENCY] - new[:, :1]))
+        if problem.times is not None and (problem.sidelobe is None or bool((problem.sidelobe > ALIASING).any())):
+            some, lines = problem.take(row), self.fit.lines[row, None, :, :1]
+            window = abs(moments(some, lines, new[:, None, None, :1], 0, mirrored=problem.real)[0]).max(axis=(1, 2, 4))
+            overlap = (window / some.mass[:, None]) ** 2  # a line at an alias is as near as one in the main lobe
+            distance = xp.where(overlap > ALIASING, xp.minimum(distance, 1 - overlap), distance).clip(0)
         if required is not None:
             distance[xp.arange(len(row))[:, None], required] = -1
-        return xp.argsort(distance, axis=1, kind="stable")[:, :_REFITTED]
+        return xp.argsort(distance, axis=1, kind="stable")[:, :nearest]
 
     def _run(self, row: Array, members: Array, start: Array, needed: Array) -> tuple[Array, ...]:
         """Fit `start` to the residual plus the members: the lines, their nearness, and the fall in rss.

@@ -34,10 +34,15 @@ def open_recording(path: str | Path | Pipe, selection: Selection, part: Part | N
         yield interpret(contents, selection)
 
 
-def from_array(array: ArrayLike, selection: Selection, times: ArrayLike | None = None) -> Recording:
-    """An array under the layout rules of a .npy file, or a pandas or xarray object. `times` are numbers or dates."""
+def from_array(
+    array: ArrayLike, selection: Selection, times: ArrayLike | None = None, **beside: ArrayLike
+) -> Recording:
+    """An array under the layout rules of a .npy file, or a pandas or xarray object. `times` are numbers or dates.
+
+    beside: arrays of `errors` and `groups`.
+    """
     with reading("the array"):
-        contents, selection = array_contents(array, times, selection)
+        contents, selection = array_contents(array, {"times": times, **beside}, selection)
     contents.source = "the array"
     return replace(interpret(contents, selection), source="array")
 

@@ -20,20 +20,31 @@ _MOST_SPLIT = 64  # signals; a larger matrix is a batch, not a table that starts
 
 @dataclass(frozen=True)
 class Choice:
-    """The signal, the variable that --time names, the variables left over, and what --axis is for this signal."""
+    """The signal, the variable that --time names, the variables left over, and what --axis is for this signal.
+
+    errors, groups: the variables that those options name.
+    """
 
     signal: Variable
     time: Variable | None
     others: list[Variable]
     axis: int | None
+    errors: Variable | None = None
+    groups: Variable | None = None
 
 
 def choose(variables: list[Variable], selection: Selection) -> Choice:
-    taken = _take(variables, selection)
+    beside = {"--errors": None if selection.errors == "none" else selection.errors, "--groups": selection.groups}
+    named = [v for wanted in beside.values() if wanted for v in _matches(variables, wanted)]
+    taken = _take([v for v in variables if v not in named] or variables, selection)
     columns = _as_columns(taken[0], times_among(variables), selection) if len(taken) == 1 else []
     if columns:
         variables = [*columns, *(v for v in variables if v is not taken[0])]
-        taken = _take_columns(columns, selection)
+        named = [v for wanted in beside.values() if wanted for v in _matches(columns, wanted)]
+        taken = [v for v in _take_columns(columns, selection) if v not in named] or named
+    errors, groups = (_find(variables, wanted, option) if wanted else None for option, wanted in beside.items())
+    if errors in taken or groups in taken:
+        raise Unreadable(f"cannot have {taken[0].label} as both the signal and its errors or groups; name another")
     time = _find(variables, selection.time, "--time") if selection.time else None
     if time in taken:
         raise Unreadable(f"cannot have {selection.time} as both the signal and its times; name another for one of them")
@@ -45,7 +56,7 @@ def choose(variables: list[Variable], selection: Selection) -> Choice:
     signal = _combine(taken, selection)
     axis = 0 if columns and selection.axis is not None else selection.axis
     used = set(taken)
-    return Choice(signal, time, [v for v in variables if v not in used], axis)
+    return Choice(signal, time, [v for v in variables if v not in used], axis, errors, groups)
 
 
 def _take(variables: list[Variable], selection: Selection) -> list[Variable]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sbl_cli.readers import units
 from sbl_cli.readers.choice import Choice, choose
 from sbl_cli.readers.contents import Contents
 from sbl_cli.readers.dates import ORDERS
+from sbl_cli.readers.error_bars import check_errors, errors_of, groups_of
 from sbl_cli.readers.faults import reading
 from sbl_cli.readers.layout import Layout, lay_out
 from sbl_cli.readers.metadata import stated_centre, stated_rate
@@ -38,6 +40,9 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
         notes = [f"read {signal.label} as {layout.describe()}", timing.note]
         if timing.unit == "s" and not selection.time_unit and _mean_step(timing) >= _SLOW:
             notes.append("--time-unit day gives cycles/day in place of Hz")
+        errors, said = errors_of(choice, layout, selection)
+        groups, group_names = groups_of(choice.groups, layout) if choice.groups else (None, ())
+        notes += [said, f"{len(group_names)} groups from {choice.groups.label}" if choice.groups else ""]
         truth = _truth(contents.truth, choice, layout, timing, centre)
         if centre:
             notes.append(
@@ -48,10 +53,15 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
 
     length = layout.length if timing.places is None else int(timing.places[-1]) + 1
 
-    def read(rows: slice, samples: slice) -> np.ndarray:
+    def read(rows: slice, samples: slice, of: Layout = layout) -> np.ndarray:
         with reading(contents.source):
             try:
-                return _in_time_order(layout, timing, rows, *samples.indices(length)[:2])
+                own = rows if of.count == layout.count else slice(0, 1)
+                block = _in_time_order(of, timing, own, *samples.indices(length)[:2])
+                if of is errors:
+                    values = _in_time_order(layout, timing, rows, *samples.indices(length)[:2])
+                    check_errors(block, values, of.variable.label)
+                return block
             finally:
                 contents.check()
 
@@ -68,6 +78,10 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
         amplitude_unit=signal.unit,
         times=timing.times,
         other_axes=None if selection.iq else (signal.shape[: layout.axis], signal.shape[layout.axis + 1 :]),
+        errors=partial(read, of=errors) if errors else None,
+        own_errors=bool(errors and errors.count > 1),
+        groups=partial(read, of=groups) if groups else None,
+        group_names=group_names,
         truth=truth,
         notes=tuple(filter(None, (*notes, *contents.notes))),
     )

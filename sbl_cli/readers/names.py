@@ -25,7 +25,8 @@ _PERHAPS_TIME = _any_of("t ts tt tvec s ms sec secs second seconds epoch elapsed
 _CALENDAR = _any_of("year month day hour minute")
 _COUNTER = _any_of("index idx unnamed sample samples sequence row id n k no")
 _FREQUENCY = _any_of("f freq freqs frequency frequencies w omega")
-_COMPANION = re.compile(r"(err|errors?|sigma|std|stdev|uncertainty|mask|flags?|quality|bnds|bounds)$")
+_COMPANION = re.compile(r"^err(?!or)|(err|errors?|sigma|std|stdev|uncertainty|mask|flags?|quality|bnds|bounds)$")
+_ERRORS = _any_of("err errs error errors sigma stdev unc uncertainty")
 _PARTS = {"r": "i", "re": "im", "real": "imag", "i": "q", "inphase": "quadrature"}
 _BRACKETED = re.compile(r"\s*[(\[（]([^()\[\]]*)[)\]）]\s*$")
 
@@ -65,7 +66,16 @@ def says_frequency(name: str) -> bool:
 
 def says_companion(name: str) -> bool:
     """Error bars and quality flags, which go with a signal."""
-    return bool(_COMPANION.search(key(name)))
+    return bool(_COMPANION.search(key(name))) or name.startswith("e_")
+
+
+def is_error_of(name: str, signal: str) -> bool:
+    """Whether a name is the signal's with a word for an error, as rv_err and e_mag are; errvel is mnvel's too."""
+    own, whole = key(signal), key(name)
+    if len(parts := words(split_unit(name)[0])) > 1 and parts[0] == "e" and "".join(parts[1:]) == own:
+        return True
+    rests = [rest for word in _ERRORS for rest in (whole.removeprefix(word), whole.removesuffix(word)) if rest != whole]
+    return any(rest == own or (len(rest) > 2 and own.endswith(rest)) for rest in rests)
 
 
 def are_parts(real: str, imag: str) -> bool:

@@ -20,6 +20,8 @@ class Recording:
     frequency_unit: "Hz", "cycles/sample", "cycles/day" and so on.
     times: (length,) uneven sample times, only where the user asked for them.
     other_axes: the sizes of the stored array's axes before and after its time axis.
+    errors: reads each sample's standard deviation, as `read` does its value. `own_errors`: whether rows differ in them.
+    groups: reads each sample's place in `group_names`, in one row for all signals.
     notes: how the file was read, for the user.
     """
 
@@ -35,5 +37,9 @@ class Recording:
     amplitude_unit: str | None = None
     times: np.ndarray | None = None
     other_axes: tuple[tuple[int, ...], tuple[int, ...]] | None = None
+    errors: Callable[[slice, slice], np.ndarray] | None = None
+    own_errors: bool = False
+    groups: Callable[[slice, slice], np.ndarray] | None = None
+    group_names: tuple[str, ...] = ()
     truth: Truth | None = None
     notes: tuple[str, ...] = ()

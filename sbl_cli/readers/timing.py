@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sbl_cli.limits import MAX_DENSE_SAMPLES
 from sbl_cli.readers import names, units
 from sbl_cli.readers.choice import Choice
 from sbl_cli.readers.clocks import check_shared_stamps, in_utc, unwrapped
@@ -32,7 +31,7 @@ _JITTER_WITH_TIME = 1e-4  # --time can use them as they are
 _JITTER = 0.01
 _JITTER_WITH_RATE = 0.25  # the stated rate is trusted unless samples were dropped
 
-_MOST_KEPT_UNEVEN = 1024  # uneven times cost N³, and the same samples as a grid with gaps about N
+_MOST_KEPT_UNEVEN = 1024  # beyond this, only a grid with gaps still gets the exact spectrum
 _CHECKED_WHOLE = 2**20
 _RUNS, _RUN = 64, 256  # a longer time axis is checked in runs spread over it
 
@@ -93,8 +92,6 @@ def _why_uneven(axis: Variable, layout: Layout, selection: Selection) -> str:
     """--time is tried before it is advised, so that what stands in its way is reported at once."""
     option = f"--time {shlex.quote(axis.name)}"
     times = _given_times(axis, layout, selection).times if axis.size <= _CHECKED_WHOLE else None
-    if times is not None and len(times) > MAX_DENSE_SAMPLES:
-        option += f" --samples {MAX_DENSE_SAMPLES}"
     if times is not None and _goes_back(times):
         return (
             f"has times in {axis.label} that go back; if its rows are only out of order, use {option}, "

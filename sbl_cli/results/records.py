@@ -20,6 +20,7 @@ _DECAY = ("decay", "decay_std", "q")
 _WHOLE = ("order", "sideband")  # floats only so that they can be NaN
 _LATER: tuple[str, ...] = ("shape", *_DECAY, "drift", "drift_std", "width")
 _LATER += ("track", "fundamental", "order", "dbc", "overlapped", "carrier", "sideband", "spacing")
+_LATER += ("false_alarm", "alias", "alias_probability")
 """In CSV these follow `noise_variance`, so that no earlier column moves. With --damped, a decay's are in `_ORDER`."""
 
 
@@ -50,6 +51,7 @@ def json_lines(result: Result, first: int = 0) -> str:
     if (figures := result.distortion) is not None:
         objects = _objects({name: _cells(figures[name], "null") for name in figures.dtype.names or ()})
         fields["distortion"] = np.where(np.isnan(figures["fundamental"]), "null", objects).tolist()
+    fields |= _by_group(result)
     fields["lines"] = ["[" + ", ".join(lines[low:high]) + "]" for low, high in pairwise(ends)]
     for row, reason in result.failures.items():
         fields["lines"][row] += f', "error": {json.dumps(reason)}'
@@ -73,7 +75,24 @@ def _places(result: Result, first: int) -> dict[str, np.ndarray]:
     places = {"index": np.arange(first, first + result.count)}
     if result.start is not None and result.row is not None:
         places |= {"row": result.row, "start": result.start, "time": result.start / (result.header.sample_rate or 1.0)}
-    return places
+    return places if result.start_time is None else places | {"time": result.start_time}
+
+
+def _by_group(result: Result) -> dict[str, list[str]]:
+    """`extra_noise`, or with groups an object for each. A complex offset is a pair; snapshots give the first's."""
+    if result.extra_noise is None:
+        return {}
+    if result.group_names is None or result.group_offsets is None:
+        return {"extra_noise": _cells(result.extra_noise[:, 0], "null")}
+    names, records = [json.dumps(name.decode()) for name in result.group_names.tolist()], []
+    for offsets, extra in zip(result.group_offsets[:, 0], result.extra_noise, strict=True):
+        levels = _cells(offsets.real, "null")
+        if np.iscomplexobj(offsets):
+            levels = [f"[{x}, {y}]" for x, y in zip(levels, _cells(offsets.imag, "null"), strict=True)]
+        records.append(
+            f"[{', '.join(_objects({'name': names, 'offset': levels, 'extra_noise': _cells(extra, 'null')}))}]"
+        )
+    return {"groups": records}
 
 
 def _line_columns(result: Result) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:

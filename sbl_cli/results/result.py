@@ -65,6 +65,7 @@ class Result(Estimates):
         where a band was cut out.
     times: (n,) uneven times of `samples`; None for even sampling, and without the spectrum.
     start, row: (signals,) with frames only: each frame's first sample in the recording, and the row that it is from.
+    start_time: (signals,) with frames at uneven times only, which keep no samples: the time of that first sample.
     truth: the lines of a simulated recording, one row per signal, with phases at the first sample analysed.
     """
 
@@ -75,6 +76,7 @@ class Result(Estimates):
     times: np.ndarray | None = array("sample", large=True, default=None)
     start: np.ndarray | None = array("signal", default=None)
     row: np.ndarray | None = array("signal", default=None)
+    start_time: np.ndarray | None = array("signal", default=None)
     truth: Truth | None = None
 
     @property
@@ -87,7 +89,9 @@ class Result(Estimates):
         """With frames, columns that have one entry for each track; see `relations.summary`."""
         if self.start is None or "track" not in self.lines:
             return None
-        return summarise(self.lines, self.start / (self.header.sample_rate or 1.0))
+        return summarise(
+            self.lines, self.start / (self.header.sample_rate or 1.0) if self.start_time is None else self.start_time
+        )
 
     def lines_of(self, index: int) -> dict[str, np.ndarray]:
         """The columns of `lines` for one signal."""

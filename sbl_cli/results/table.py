@@ -37,7 +37,7 @@ def table(result: Result, first: int = 0, total: int | None = None) -> str:
         text += aligned((_places(result, first) if total > 1 else {}) | _measures(result) | {"": words})
         text += [f"{mark}: {meaning}" for mark, meaning in _MARKS.items() if mark in marks and marks[mark].any()]
         text += harmonic_notes(result, first, total > 1)
-    text += _baseline(result) if total == 1 else []
+    text += _baseline(result) + _by_group(result) if total == 1 else []
     if total > 1 and (empty := result.count - len(set(result.lines["index"].tolist()) | result.failures.keys())):
         text.append(f"no lines in {empty:,} of signals {first} to {first + result.count - 1}")
     if first + result.count == MOST_SIGNALS < total:
@@ -69,6 +69,15 @@ def title(result: Result, total: int) -> str:
     return f"{name}: {lines} in {samples}, noise variance {result.noise_variance[0]:.3g}, {work}"
 
 
+def _by_group(result: Result) -> list[str]:
+    if result.extra_noise is None:
+        return []
+    if result.group_names is None or result.group_offsets is None:
+        return [f"extra noise beside the error bars: {result.extra_noise[0, 0]:.3g}"]
+    groups = zip(result.group_names.tolist(), result.group_offsets[0, 0], result.extra_noise[0], strict=True)
+    return [f"group {printable(name.decode())}: offset {level:.4g}, extra noise {s:.3g}" for name, level, s in groups]
+
+
 def _places(result: Result, first: int) -> dict[str, list[str]]:
     rows = result.lines["index"]
     columns = {"signal" if result.start is None else "frame": shown(rows + first, "d")}
@@ -76,7 +85,9 @@ def _places(result: Result, first: int) -> dict[str, list[str]]:
         if result.row.any():
             columns["row"] = shown(result.row[rows], "d")
         columns["start"] = shown(result.start[rows], "d")
-        if rate := result.header.sample_rate:
+        if result.start_time is not None:
+            columns[f"time ({result.header.time_unit})"] = shown(result.start_time[rows], ".8g")
+        elif rate := result.header.sample_rate:
             columns[f"time ({result.header.time_unit})"] = shown(result.start[rows] / rate, ".8g")
     return columns
 
@@ -113,7 +124,10 @@ def _measures(result: Result) -> dict[str, list[str]]:
         columns[f"drift ({header.frequency_unit}/{time})"] = measured("drift")
     if "width" in lines and np.isfinite(width := np.where(lines["frequency_std"] > 0, lines["width"], np.nan)).any():
         columns[f"width ({header.frequency_unit})"] = shown(width, ".2g")
-    return columns | {"SNR (dB)": shown(lines["snr_db"], ".1f")} | harmonic_columns(result)
+    columns["SNR (dB)"] = shown(lines["snr_db"], ".1f")
+    if _needs(lines, "alias"):
+        columns |= {"alias": shown(lines["alias"], ".7g"), "its chance": shown(lines["alias_probability"], ".0%")}
+    return columns | harmonic_columns(result)
 
 
 def _needs(lines: dict[str, np.ndarray], name: str) -> bool:

@@ -13,7 +13,7 @@ from sbl_cli.analysis.chunk import check_models
 from sbl_cli.analysis.estimates import Estimates
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
-from sbl_cli.errors import InputError, SblError, UsageError
+from sbl_cli.errors import InputError, SblError
 from sbl_cli.limits import check_size
 from sbl_cli.readers.recording import Recording
 from sbl_cli.readers.timing import NO_RATE
@@ -21,9 +21,11 @@ from sbl_cli.relations.rows import Rows
 from sbl_cli.relations.tracks import Tracker
 from sbl_cli.results.result import Header, Result
 from sbl_cli.results.text import counted
+from sbl_cli.runs import sampling
 from sbl_cli.runs.request import Request
 from sbl_cli.settings import SHORTEST
 from sbl_cli.simulation import Truth
+from sbl_cli.spectrum.batch import Grid
 
 _BAND_READ = 2**22  # samples of several signals that are read together to cut a band out
 
@@ -37,10 +39,9 @@ class Plan:
     def __init__(self, recording: Recording, request: Request) -> None:
         self.recording, self.request = recording, request
         settings, part, dictionary = request.settings, request.part, request.dictionary
+        check_models(settings, uneven=recording.times is not None, dictionary=dictionary is not None)
+        self.recording = recording = sampling.as_analysed(recording, request)
         uneven = recording.times is not None
-        check_models(settings, uneven=uneven, dictionary=dictionary is not None)
-        if uneven and part.frame:
-            raise UsageError("--frame does not combine with uneven --time; take each part with --start and --samples")
 
         span = self._span()
         self.length = part.frame or span
@@ -50,6 +51,7 @@ class Plan:
         self.snapshots = recording.count if settings.joint else 1
         self.count = self.frames * (1 if settings.joint else recording.count)
         self.times = None if recording.times is None else recording.times[part.start : part.start + span]
+        self.frame_grid: Grid | None = None
         if dictionary is not None and len(dictionary.atoms) != self.length:
             raise InputError(
                 f"{recording.source} has signals of {counted(self.length, 'sample')}, but {dictionary.name} has"
@@ -137,7 +139,9 @@ class Plan:
         estimates = self.tracked(first, estimates)
         row, start = self._places(first, first + len(signals.samples))
         keep, framed = self.request.keep_spectrum, self.request.part.frame is not None
-        shown = self._shown(signals)
+        shown, start_time = self._shown(signals), None
+        if self.frame_grid and self.recording.times is not None:
+            keep, start_time = False, self.recording.times[start]
         return Result(
             **vars(estimates),
             header=self.header,
@@ -147,6 +151,7 @@ class Plan:
             times=signals.times if keep else None,
             start=start if framed else None,
             row=row if framed else None,
+            start_time=start_time,
             truth=self._truth(row, start),
         )
 
@@ -155,7 +160,9 @@ class Plan:
         if not self.request.part.frame or self.request.dictionary:
             return estimates
         lines, recording = estimates.lines, self.recording
-        rows = Rows.of(lines, (recording.sample_rate or 1.0) / self.length, recording.centre_frequency)
+        grid, oversample = self.frame_grid, self.request.settings.oversample
+        width = grid.step * oversample if grid else (recording.sample_rate or 1.0) / self.length
+        rows = Rows.of(lines, width, recording.centre_frequency)
         frames = (first + np.arange(len(estimates.iterations))) % self.frames
         return replace(estimates, lines=lines | {"track": self._tracker.link(rows, lines["index"], frames)})
 
@@ -196,11 +203,17 @@ class Plan:
     def _uneven_grid(self) -> np.ndarray:
         recording = self.recording
         nothing = np.empty((0, 1, self.length), float if recording.real else complex)
-        sampling = Signals(samples=nothing, centre_frequency=recording.centre_frequency, times=self.times)
+        assert self.times is not None
         try:
-            return Timebase.of(sampling, self.request.settings).ascending()[0]
+            times = sampling.longest_frame(self.times, self.length, self.hop) if self.request.part.frame else self.times
+            empty = Signals(samples=nothing, centre_frequency=recording.centre_frequency, times=times)
+            timebase = Timebase.of(empty, self.request.settings)
         except SblError as error:
             raise self.named(error) from None
+        if self.request.part.frame:
+            grid, rate = timebase.grid, timebase.rate
+            self.frame_grid = replace(grid, start=grid.start * rate, step=grid.step * rate)
+        return timebase.ascending()[0]
 
     def _places(self, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """Each signal's row of the recording, and its first sample there."""
@@ -208,7 +221,7 @@ class Plan:
         return row, self.request.part.start + frame * self.hop
 
     def _chunk_rows(self, chunk_weight: int) -> int:
-        rows = chunk_weight // self.weight
+        rows = chunk_weight // self.weight if sampling.is_shared(self.recording, self.frames) else 1
         return max(1, min(rows, _BAND_READ // (self.length * self.snapshots)) if self.band else rows)
 
     def _chunks(self, first: int, stop: int) -> Iterator[tuple[int, Signals]]:
@@ -251,7 +264,8 @@ class Plan:
                 samples=read(slice(None)),
                 sample_rate=rate,
                 centre_frequency=centre,
-                times=self.times,
+                **sampling.of_signal(self.recording, self._places(first, stop), self.length),
+                frame_grid=self.frame_grid,
                 dictionary=self.request.dictionary.atoms if self.request.dictionary else None,
             )
         try:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -28,11 +29,15 @@ def _in_memory(source: str, selection: Selection) -> Recording | None:
         with open_recording(source, selection) as recording:
             if recording.count * recording.length > _MOST_SAMPLES:
                 return None
-            whole = recording.read(slice(0, recording.count), slice(0, recording.length))
+            readers = {name: read for name in ("read", "errors", "groups") if (read := getattr(recording, name))}
+            whole = {
+                name: read(slice(0, recording.count), slice(0, recording.length)) for name, read in readers.items()
+            }
     except (SblError, OSError):
         return None
-    return replace(recording, read=partial(_block, whole))
+    loaded: dict[str, Any] = {name: partial(_block, values) for name, values in whole.items()}
+    return replace(recording, **loaded)
 
 
 def _block(whole: np.ndarray, rows: slice, samples: slice) -> np.ndarray:
-    return whole[rows, samples]
+    return whole[rows if len(whole) > 1 else slice(None), samples]

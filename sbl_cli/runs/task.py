@@ -105,6 +105,6 @@ def _rows_at_fault(estimate: Callable[[Signals], Estimates], signals: Signals, f
 
 
 def _kind(chunk: Signals, number: int) -> Hashable:
-    if chunk.times is not None or chunk.zoom is not None:
+    if any(own is not None for own in (chunk.times, chunk.errors, chunk.groups, chunk.zoom)):
         return number
     return chunk.samples.shape[1:], chunk.samples.dtype, chunk.sample_rate, chunk.centre_frequency

@@ -13,11 +13,14 @@ class Grid:
 
     Even sampling has the DFT grid, Grid(0, 1/M, M), in FFT order. For real signals at uneven times the grid holds
     frequencies >= 0 only, and each point stands for the pair ±f.
+
+    reach: how many times as far as the grid a line's aliases are tried.
     """
 
     start: float
     step: float
     size: int
+    reach: int = 1
 
 
 @dataclass(frozen=True)
@@ -27,20 +30,29 @@ class Batch:
     samples: (B, L, N) float64 or complex128, of unit mean power over the samples present, and zero at gaps.
     present: (B, N) bool, or (B, L, N) where some signal's snapshots have different gaps, or None without gaps.
     times: (N,) ascending from 0 to N − 1, or None for 0, 1, ... N − 1.
+    variances: (B, N) the squares of the error bars. groups: (G, N) 1 where a sample is an instrument's, else 0.
     """
 
     samples: Array
     grid: Grid
     present: Array | None = None
     times: Array | None = None
+    variances: Array | None = None
+    groups: Array | None = None
 
     @property
     def real(self) -> bool:
         return bool(self.samples.dtype.kind == "f")
 
     @property
+    def has_error_bars(self) -> bool:
+        """Whether samples differ in their noise, by their errors or their groups."""
+        return self.variances is not None or self.groups is not None
+
+    @property
     def gaps_differ(self) -> bool:
         return self.present is not None and self.present.ndim == 3
 
     def take(self, rows: Array) -> Batch:
-        return replace(self, samples=self.samples[rows], present=None if self.present is None else self.present[rows])
+        per_row = ("samples", "present", "variances")
+        return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})

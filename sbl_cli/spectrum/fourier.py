@@ -1,6 +1,8 @@
-"""Fourier sums between uneven times and an even grid of frequencies."""
+"""Fourier sums between uneven times and frequencies."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +66,30 @@ class Transform:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(transform, np.array_split(stack, threads), np.array_split(result, threads)))
         return self.xp.asarray(result).reshape(*values.shape[:-1], length)
+
+
+class Scattered:
+    """Sums Σ c·exp(i·x·s) from (B or 1, J) points x to (B or 1, K) points s, both uneven: finufft's third type."""
+
+    def __init__(self, sources: Array, targets: Array) -> None:
+        self.xp = namespace(sources)
+        self.points = [np.ascontiguousarray(to_host(points), float) for points in (sources, targets)]
+        self.plan: tuple[int, Any] = -1, None  # the last row's alone, since each holds a grid
+
+    def __call__(self, strengths: Array) -> Array:
+        """From (B, L, J) to (B, L, K)."""
+        import finufft
+
+        stack = np.ascontiguousarray(to_host(strengths), complex)
+        sums = np.empty((*stack.shape[:2], self.points[1].shape[1]), complex)
+        for row, snapshot in np.ndindex(stack.shape[:2]):
+            if self.plan[0] != row:
+                sources, targets = (points[row % len(points)] for points in self.points)
+                accuracy = max(1e-13, 2e-16 * np.ptp(sources) * np.ptp(targets))  # the phases' own rounding
+                self.plan = row, finufft.Plan(3, 1, 1, accuracy, 1, nthreads=1, upsampfac=2.0)
+                self.plan[1].setpts(sources, s=targets)
+            self.plan[1].execute(stack[row, snapshot], out=sums[row, snapshot])
+        return self.xp.asarray(sums)
 
 
 def _phasor(turns: Array) -> Array:

@@ -31,6 +31,11 @@ def real_uneven():
     return signals.real, options
 
 
+def long_uneven():
+    times = np.arange(4000) + np.random.default_rng(3).uniform(-0.3, 0.3, 4000)
+    return tones(1, 4000, np.linspace(0.05, 0.45, 140), times=times).real, {"times": times, "band": (0, 0.5)}
+
+
 def sparse(kind, **options):
     random = np.random.default_rng(4)
     atoms = random.normal(size=(24, 120)).view(kind)
@@ -73,6 +78,8 @@ MODELS = {
     "uneven": lambda: uneven(20),
     "real uneven": real_uneven,
     "large uneven": lambda: uneven(260),
+    "uneven with errors and groups": lambda: uneven(40, errors=0.1 + np.arange(40) % 2, groups=np.arange(40) % 3),
+    "long uneven": long_uneven,
     "joint": lambda: (tones(5, 32), {"joint": True}),
     "joint, more snapshots than samples": lambda: (tones(40, 16, (0.1, 0.14)), {"joint": True, "axis": 1}),
     "joint with gaps": lambda: (with_gaps(tones(4, 32), 0.1), {"joint": True}),
@@ -92,7 +99,7 @@ MODELS = {
     "frames": lambda: (tones(1, 400)[0].real, {"frame": 100, "hop": 60}),
     "lines only": lambda: (tones(), {"spectrum": False}),
 }
-NEED_FINUFFT = {"mostly gaps", "real uneven", "large uneven"}
+NEED_FINUFFT = {"mostly gaps", "real uneven", "large uneven", "long uneven"}
 
 
 @pytest.mark.parametrize("model", MODELS)

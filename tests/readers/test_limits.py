@@ -23,7 +23,7 @@ def python(code, *args):
         ({"samples": 2**40}, "--band or --frame"),
         ({"samples": 64, "oversample": 2**30}, "--oversample"),
         ({"samples": 2**22}, "--band or --frame"),
-        ({"samples": 20_000, "uneven": True}, "--start and --samples"),
+        ({"samples": 2**20, "uneven": True}, "--band or --frame"),
         ({"samples": 2**22, "oversample": 1}, "--band or --frame"),
         ({"samples": 20_000, "atoms": 10}, "--samples"),
     ],
@@ -35,14 +35,12 @@ def test_a_million_samples_fit_in_three_gigabytes_and_much_more_is_refused(monke
         limits.check_size("a.npy", **size)
 
 
-@pytest.mark.parametrize(
-    ("model", "scope"), [({"uneven": True}, "at uneven times"), ({"atoms": 9}, "with a dictionary")]
-)
-def test_cubic_work_has_a_limit_whatever_the_memory(monkeypatch, model, scope):
+def test_cubic_work_has_a_limit_whatever_the_memory(monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 1e15)
-    limits.check_size("a.npy", samples=25_000, **model)
-    with pytest.raises(InputError, match=f"the limit {scope} is 25,000; .*--samples"):
-        limits.check_size("a.npy", samples=25_001, **model)
+    limits.check_size("a.npy", samples=25_000, atoms=9)
+    limits.check_size("a.npy", samples=10**6, uneven=True)
+    with pytest.raises(InputError, match=r"the limit with a dictionary is 25,000; .*--samples"):
+        limits.check_size("a.npy", samples=25_001, atoms=9)
 
 
 @on_linux

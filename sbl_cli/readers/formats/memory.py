@@ -15,19 +15,24 @@ from sbl_cli.readers.faults import Unreadable
 from sbl_cli.settings import Selection
 
 
-def array_contents(data: Any, times: ArrayLike | None, selection: Selection) -> tuple[Contents, Selection]:
-    """What an array or a labelled object holds, and the selection that reads it as its user means it."""
+def array_contents(data: Any, beside: dict[str, ArrayLike | None], selection: Selection) -> tuple[Contents, Selection]:
+    """What an array or a labelled object holds, and the selection that reads it as its user means it.
+
+    beside: the arrays of `times`, `errors` and `groups`, or None.
+    """
     if type(data).__name__ in ("DataFrame", "Series") or any(hasattr(data, name) for name in ("coords", "iloc")):
         from sbl_cli.readers.formats.frames import labelled_contents
 
         contents, selection = labelled_contents(data, selection)
     else:
         contents = Contents("array", array_variables("", _as_array(data)))
-    if times is None:
-        return contents, selection
-    given = array_variables("times", values.astype(str) if (values := _as_array(times)).dtype == object else values)
-    contents.variables = [v for v in contents.variables if v.name != "times"] + given
-    return contents, replace(selection, time="times")
+    chosen: dict[str, Any] = {}
+    for name, given in beside.items():
+        if given is not None:
+            values = values.astype(str) if (values := _as_array(given)).dtype == object else values
+            contents.variables = [v for v in contents.variables if v.name != name] + array_variables(name, values)
+            chosen["time" if name == "times" else name] = name
+    return contents, replace(selection, **chosen)
 
 
 def array_variables(name: str, array: np.ndarray) -> list[Variable]:
