@@ -135,6 +135,7 @@ def _analyse(
                 false_alarm=settings.false_alarm,
                 damped=settings.damped,
                 robust=robust,
+                baseline=signals.zoom is None or signals.zoom.origin == signals.zoom.centre,
                 span=timebase.span,
                 reference=timebase.reference,
                 known_noise=known_noise,

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from sbl_cli.analysis.estimates import Estimates
-from sbl_cli.analysis.scaling import Scaled, scaled
+from sbl_cli.analysis.scaling import scaled, with_error_bars
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.shapes import STEADY
+from sbl_cli.lines.stage import problem_of
 from sbl_cli.relations.distortion import unmeasured
 from sbl_cli.relations.families import Axis
 from sbl_cli.relations.harmonics import Terms, relate
@@ -32,11 +32,14 @@ def with_harmonics(estimates: Estimates, signals: Signals, settings: Settings, t
     real = timebase.real or bool(zoom and zoom.line_gain != 1)
     whole = signals.times is None and not zoom
     axis = Axis(timebase.span, timebase.length if whole else None, real)
-    data, scales = scaled(signals.samples, timebase), np.ones(len(signals.samples))
+    data, scales = scaled(signals.samples, timebase, robust=not settings.keep_outliers), np.ones(len(signals.samples))
     scales[data.rows] = data.scale
     refits = len(data.rows) and not (settings.band or settings.damped or settings.joint)
-    problem, slow = _problem(data, settings, timebase) if refits else None, np.zeros(len(scales), bool)
-    if problem:
+    problem, slow = None, np.zeros(len(scales), bool)
+    if refits:
+        batch = with_error_bars(data, signals, timebase)
+        problem = problem_of(batch, false_alarm=settings.false_alarm, span=timebase.span, quantum=data.quantum)
+        problem = problem.with_samples(problem.levelled(problem.samples))
         slow[data.rows] = are_slow(problem)
     # White noise of variance σ² has the power of a cosine of amplitude √2·σ. Only its part in the band counts.
     share = min(timebase.span / timebase.length * zoom.noise_gain * (2 if real else 1), 1) if zoom else 1.0
@@ -88,23 +91,3 @@ def _weighted(problem: Problem, weights: np.ndarray | None, row: int, timebase: 
         return None
     both = problem.all_weights * (weights[row] if timebase.order is None else weights[row, timebase.order])
     return replace(problem, weights=both, mass=both.sum(axis=(1, 2)))
-
-
-def _problem(data: Scaled, settings: Settings, timebase: Timebase) -> Problem:
-    batch = data.batch
-    weights = None if batch.present is None else 1.0 * batch.present[:, None]
-    present = np.full(len(data.rows), float(timebase.length)) if weights is None else weights.sum(axis=(1, 2))
-    return Problem(
-        samples=batch.samples,
-        weights=weights,
-        times=batch.times,
-        grid=batch.grid,
-        shape=STEADY,
-        snapshots=1,
-        false_alarm=settings.false_alarm,
-        count=present,
-        mass=present,
-        span=float(timebase.span),
-        known_noise=None,
-        quantum=data.quantum,
-    )

@@ -41,7 +41,7 @@ def with_humps(
     xp, problem, table = problem.xp, problem.take(humps.row), table.take(problem.xp.argsort(table.row, kind="stable"))
     centre, half_width = problem.wrap(humps.centre), humps.half_width
     slow = half_width < 1
-    baseline = abs(centre) < xp.where(slow, SLOWEST, 3 * half_width)
+    baseline = (abs(centre) < xp.where(slow, SLOWEST, 3 * half_width)) & problem.baseline
 
     carrier, lines, amplitudes = _carriers(problem, table, humps, slow, reference)
     bins = xp.concatenate([humps.bins, lines[:, None], 0 * lines[:, None]], axis=1)

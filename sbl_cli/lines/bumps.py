@@ -57,6 +57,7 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
     order = (np.arange(size + 1) + level.argmin()) if problem.cyclic else np.arange(size)
     bins, order = layout.centres[order % size] + problem.length * (order // size), order % size
     edges = np.array([-0.5, 0, 0.5, 1]) * problem.length if problem.cyclic else np.array([0, bins[0], bins[-1]])
+    edges = edges if problem.baseline else edges[edges % problem.length != 0]
     prominence = PROMINENCE if level.max() > PROMINENCE * level.min() else _FAINT
     for left, peak, right in _peaks(level[order], prominence):
         top, cells, place = level[order[peak]], order[left : right + 1], bins[left : right + 1]

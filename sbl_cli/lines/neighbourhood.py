@@ -302,7 +302,7 @@ class Neighbourhood:
         alone = xp.where(tooth, score.price(problem, self.bins.shape[1]), score.price(problem))
         prices = split * score.price(problem, score.SPLIT_SPAN) + (1 - split) * alone
         # Less than a cycle is the baseline's to describe, but for the lines of a complex signal that stand apart.
-        slow = paying & (abs(problem.wrap(lines[..., FREQUENCY])) < score.SLOWEST)
+        slow = paying & (abs(problem.wrap(lines[..., FREQUENCY])) < score.slowest(problem))
         trend = (
             slow
             & ~problem.pinned(lines)

@@ -16,7 +16,7 @@ from sbl_cli.lines.cells import cells_of
 from sbl_cli.lines.fit import FASTEST_GROWTH, refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.score import SLOWEST
+from sbl_cli.lines.score import slowest
 from sbl_cli.lines.shapes import DECAYING
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.trials import in_order
@@ -36,7 +36,7 @@ def restarts(survey: Survey, whole: Problem, wanted: Array) -> LineSet:
         rows = xp.full(1, row)
         problem = replace(whole.take(rows), shape=DECAYING)
         lines = _pencil(to_host(problem.samples[0]), whole.real)
-        if whole.shape is not DECAYING and (abs(lines[:, 0]) < SLOWEST)[abs(lines[:, 1]) > 1e-3].any():
+        if whole.shape is not DECAYING and (abs(lines[:, 0]) < slowest(whole))[abs(lines[:, 1]) > 1e-3].any():
             continue  # a trend, which is the baseline's
         if not 0 < len(lines) <= int(problem.most_lines[0]):
             continue

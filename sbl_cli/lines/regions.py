@@ -164,7 +164,7 @@ def doubts(survey: Survey) -> Array:
     gap = xp.where(after == place, xp.inf, xp.where(gap < 0, xp.inf, gap))
     reach = half_width(fitted.lines)
     linked = gap < score.LINK + reach + reach[after]
-    slow = (abs(bins) < score.SLOWEST) & (~problem.pinned(fitted.lines) & problem.real | (gap < score.RAMP))
+    slow = (abs(bins) < score.slowest(problem)) & (~problem.pinned(fitted.lines) & problem.real | (gap < score.RAMP))
     found = 2 * (linked & (linked[after] | (reach + reach[after] > 0)) | _left_beside(survey) | slow)
     pairs = xp.flatnonzero(gap < 1)
     if len(pairs):

@@ -110,7 +110,7 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
 def _by_strength(
     regions: list[Region], row: np.ndarray, bins: np.ndarray, heights: np.ndarray, n: int
 ) -> list[tuple[int, Region]]:
-    """Each region's turn. Each trial costs a pass over the record, so a signal's turns end with one that wins nothing."""
+    """Each region's turn. A trial costs a pass over the record, so the turns end with one that wins nothing."""
     own, turns, size = defaultdict(list), [], max(_TURN // n, _SHORTEST_TURN)
     for region in regions:
         lines = slice(*np.searchsorted(row, [region.row, region.row + 1]))

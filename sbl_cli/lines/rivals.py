@@ -16,7 +16,6 @@ from sbl_cli.lines.lineset import marked, padded
 from sbl_cli.lines.periodogram import fourier_sums
 from sbl_cli.lines.problem import CLOSEST
 from sbl_cli.lines.regions import Region
-from sbl_cli.lines.score import SLOWEST
 from sbl_cli.lines.shapes import DECAY, DRIFT, FREQUENCY, STEADY, WAVEFORMS, Shape, atoms, half_width, value_of
 from sbl_cli.lines.sums import Atoms, energy
 from sbl_cli.lines.survey import Survey
@@ -76,7 +75,8 @@ class Contents:
         middle = xp.where(
             self.goal > 0, self.middle + problem.wrap(self.centre - self.middle), (weights * bins).sum(axis=1)
         )
-        middle = xp.where(abs(problem.wrap(middle)) < SLOWEST / problem.per_sample, 0, middle)  # with its mirror image
+        slow = abs(problem.wrap(middle)) < score.slowest(problem) / problem.per_sample  # with its mirror image
+        middle = xp.where(slow, 0, middle)
         variance = (weights * (bins - middle[:, None]) ** 2).sum(axis=1) - 3 / (4 * pi**2)  # less a steady line's
         width = xp.minimum(xp.log(2 * xp.maximum(variance, 0.0025)) / 2, broad.HIGHEST[broad.HALF_WIDTH])
         start = xp.stack([xp.log(power.sum(axis=1) * self.step / 2.5), 0 * width, width, 0 * width + log(1.5)], axis=1)
@@ -112,7 +112,8 @@ class Contents:
                 fit = refine(problem, start, self.level[which], tol=0.05, most_steps=12)
                 decay = value_of(fit.lines, DECAY)
                 cycles = abs(problem.wrap(fit.lines[..., FREQUENCY])) + abs(value_of(fit.lines, DRIFT)) / 4
-                sound = ((cycles > xp.maximum(abs(decay), SLOWEST)) & (decay > FASTEST_GROWTH)).all(axis=1)
+                trend = (cycles <= xp.maximum(abs(decay), score.SLOWEST)) & problem.baseline
+                sound = (~trend & (decay > FASTEST_GROWTH)).all(axis=1)
                 if len(good := xp.flatnonzero(sound & (fit.rss < allowed[which]))):
                     yield which[good], fit.take(good)
                 more = xp.flatnonzero(sound & (half_width(fit.lines) > shape.distinct).all(axis=1))

@@ -93,6 +93,11 @@ def price(problem: Problem, span: float = inf) -> float:
     return gain - snapshots * (1 + log(gain / snapshots)) - log1p(gain * (SPREAD * pi) ** 2 * 2 / 3) / 2
 
 
+def slowest(problem: Problem) -> float:
+    """Bins under which a component is the baseline's."""
+    return SLOWEST * problem.baseline
+
+
 def hump_price(problem: Problem, middle: Array, first: Array) -> Array:
     """The baseline, which is the hump at zero frequency, has no place to search for. In a real signal it has no rival
     shape either; in a complex one, lines are as likely there as anywhere.

@@ -20,6 +20,7 @@ from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.floor import Floor
 from sbl_cli.lines.lineset import LineSet, padded
 from sbl_cli.lines.noise import Background
+from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.report import Remainder, Reporter
@@ -149,6 +150,7 @@ def search(
             waiting = waiting | (moved_level := xp.asarray(stepped))
             _forget(state, moved_level & (not long) & xp.asarray((state.steps.places != steps.places).any(axis=1)))
             unsettled |= waiting
+        growing = growing | (survey.counts >= most) & (most < whole.most_lines) & (before > DENSE)
         waiting = waiting | growing  # lines that are still missing would pass for humps
         if not round_:
             waiting = waiting | _mostly_noise(survey) | survey.cut_short & ~survey.noise.coloured

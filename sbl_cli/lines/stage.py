@@ -40,6 +40,32 @@ class Lines:
     processes: list[Processes]
 
 
+def problem_of(batch: Batch, *, false_alarm: float, span: float, quantum: Array) -> Problem:
+    """That of steady lines in unknown noise."""
+    xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
+    present = None if batch.present is None else batch.present.reshape(count, -1, n)
+    if batch.times is None and (padding := record.padding(batch.samples)) is not None:
+        present = ~padding[:, None] if present is None else present & ~padding[:, None]
+    held = xp.full(count, float(n)) if present is None else present.sum(axis=2).mean(axis=1)
+    problem = Problem(
+        samples=batch.samples,
+        weights=None if present is None else 1.0 * present,
+        times=batch.times,
+        grid=batch.grid,
+        shape=STEADY,
+        snapshots=snapshots,
+        false_alarm=false_alarm,
+        count=held if batch.groups is None else held - (batch.groups.any(axis=1).sum() - 1),
+        mass=held,
+        span=float(span),
+        known_noise=None,
+        quantum=quantum,
+        variances=batch.variances,
+        groups=batch.groups,
+    )
+    return error_bars.first(problem) if batch.has_error_bars and count else problem
+
+
 def find_lines(
     batch: Batch,
     spectrum_of: Callable[[Array], Spectrum] | None,
@@ -48,6 +74,7 @@ def find_lines(
     false_alarm: float,
     damped: bool,
     robust: bool,
+    baseline: bool,
     span: float,
     reference: float,
     known_noise: Array | None,
@@ -59,33 +86,12 @@ def find_lines(
     span: the bins that share the false alarms. reference: the time of the phases, in samples.
     """
     xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
-    present = None if batch.present is None else batch.present.reshape(count, -1, n)
-    padding = record.padding(batch.samples) if batch.times is None and count else None
-    if padding is not None:
-        present = ~padding[:, None] if present is None else present & ~padding[:, None]
-    held = xp.full(count, float(n)) if present is None else present.sum(axis=2).mean(axis=1)
-    samples, mix = batch.samples, None
-    if (
-        snapshots > n and not batch.gaps_differ and not batch.has_error_bars
-    ):  # the search sees only the snapshots' covariance
-        mix, samples = xp.linalg.qr(samples)
-    problem = Problem(
-        samples=samples,
-        weights=None if present is None else 1.0 * present,
-        times=batch.times,
-        grid=batch.grid,
-        shape=DECAYING if damped else STEADY,
-        snapshots=snapshots,
-        false_alarm=false_alarm,
-        count=held if batch.groups is None else held - (batch.groups.any(axis=1).sum() - 1),
-        mass=held,
-        span=float(span),
-        known_noise=known_noise,
-        quantum=quantum,
-        variances=batch.variances,
-        groups=batch.groups,
-    )
-    problem = error_bars.first(problem) if batch.has_error_bars and count else problem
+    problem = problem_of(batch, false_alarm=false_alarm, span=span, quantum=quantum)
+    problem = replace(problem, shape=DECAYING if damped else STEADY, known_noise=known_noise, baseline=baseline)
+    mix, padding = None, record.padding(batch.samples) if batch.times is None else None
+    if snapshots > n and not batch.gaps_differ and not batch.has_error_bars:
+        mix, samples = xp.linalg.qr(batch.samples)  # the search sees only the snapshots' covariance
+        problem = replace(problem, samples=samples)
     if budget.is_long(problem) and count:
         problem = replace(problem, sidelobe=highest_sidelobe(problem.widened()))
     found, rows = _Found(problem, mix, reference / n, robust), xp.arange(count)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import isqrt, pi
 
+import numpy as np
+
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines import shapes
 from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
@@ -19,9 +21,17 @@ _TRANSFORMED_FROM, _FEWEST_TRANSFORMED = 1 << 16, 8
 """Entries of a signal's atoms, and lines, from which a non-uniform FFT is quicker than writing the atoms out."""
 
 
+_FEWEST_EVEN = 600
+"""The same number of lines with even sampling, where the other way is a matrix product."""
+
+
 def _transformed(problem: Problem, lines: int) -> bool:
     enough = lines >= _FEWEST_TRANSFORMED and lines * problem.length >= _TRANSFORMED_FROM
     return problem.times is not None and enough and not problem.shape.last
+
+
+def _many_even(problem: Problem, lines: Array) -> bool:
+    return lines.shape[1] >= _FEWEST_EVEN and problem.times is None and not problem.shape.last and problem.xp is np
 
 
 class Atoms:
@@ -32,12 +42,16 @@ class Atoms:
     enough for a non-uniform FFT to take the steady ones.
     """
 
-    def __init__(self, problem: Problem, lines: Array) -> None:
+    def __init__(self, problem: Problem, lines: Array, *, transform: bool = True) -> None:
         xp, n = problem.xp, problem.length
         self.problem, self.drifting = problem, None
         self.transforms: tuple[Scattered, Scattered] | None = None
-        if _transformed(problem, lines.shape[1]):
-            self.drifting, angles, u = _Drifting.among(problem, lines), 2 * pi * lines[..., 0], problem.u[None]
+        if _transformed(problem, lines.shape[1]) or (transform and _many_even(problem, lines)):
+            self.drifting, angles, u = (
+                _Drifting.among(problem, lines, shapes.DECAY),
+                2 * pi * lines[..., 0],
+                problem.u[None],
+            )
             self.steady = 1.0 if self.drifting is None else ~self.drifting.marked[:, None]
             self.transforms = Scattered(angles, u), Scattered(u, -angles)
             return
@@ -110,8 +124,9 @@ class _Drifting:
         self.atoms = blocks.reshape(len(lines), most, -1)[..., :n]
 
     @classmethod
-    def among(cls, problem: Problem, lines: Array) -> _Drifting | None:
-        first = shapes.DRIFT if problem.times is None else shapes.DECAY
+    def among(cls, problem: Problem, lines: Array, first: int | None = None) -> _Drifting | None:
+        """first: the first parameter that makes a line one of them."""
+        first = first or (shapes.DRIFT if problem.times is None else shapes.DECAY)
         if lines.shape[-1] <= first or not lines.size:
             return None
         marked = ~problem.xp.isnan(lines[..., first:]).all(axis=-1)
@@ -274,7 +289,7 @@ def _summed(
         """From places to (B, windows, G, K, T) atoms."""
         if problem.times is not None:
             return lambda some: shapes.atoms(lines[:, :, None], problem.u[some[:, None, :, None]], problem.middle)
-        atoms = Atoms(problem, lines.reshape(len(lines), -1, lines.shape[-1])[..., : shapes.DRIFT])
+        atoms = Atoms(problem, lines.reshape(len(lines), -1, lines.shape[-1])[..., : shapes.DRIFT], transform=False)
         return lambda some: atoms.at(some).reshape(*some.shape[:2], *lines.shape[1:3], some.shape[2]).swapaxes(1, 2)
 
     samplers = [sampler(right)] + ([] if left is right else [sampler(left)])

@@ -128,3 +128,13 @@ def test_no_row_has_more_than_the_data_hold_unless_it_is_unresolved(seed):
     rms = np.sqrt(np.mean(abs(signals) ** 2, axis=1))
     assert (lines["amplitude"] < 1.1 * rms[lines["index"]])[~lines["unresolved"]].all()
     assert set(lines["index"]) == set(range(6))
+
+
+@pytest.mark.parametrize(("shape", "wander", "decay"), [("broad", 0.03, 0), ("decaying", 0, 2)])
+def test_the_middle_of_a_band_is_no_baseline(shape, wander, decay):
+    rng, t = np.random.default_rng(0), np.arange(20_000)
+    envelope = np.exp(-decay * t / len(t))
+    signal = envelope * np.cos(2 * np.pi * t / 8 + wander * rng.normal(size=len(t)).cumsum())
+    lines = estimate(signal + 0.1 * rng.normal(size=len(t)), fs=400, band=(48, 52)).lines
+    assert lines["shape"].tolist() == [shape] and lines["frequency"] == pytest.approx([50], abs=0.03)
+    assert lines["amplitude"] == pytest.approx([np.mean(envelope**2) ** 0.5], rel=0.05)
