@@ -40,8 +40,12 @@ def check_size(
     atoms: int | None = None,
     uneven: bool = False,
     gaps: bool = False,
+    plain: bool = False,
 ) -> None:
-    """Raise InputError if one signal of this size is past a limit, or past the memory that is available."""
+    """Raise InputError if one signal of this size is past a limit, or past the memory that is available.
+
+    plain: count only the search for lines that stand apart, which needs no spectrum.
+    """
     limit, scope, fix = MAX_SAMPLES, "", "take a part with --samples, or use --band or --frame"
     if atoms is not None:
         limit, scope = MAX_DENSE_SAMPLES, " with a dictionary"
@@ -54,7 +58,7 @@ def check_size(
             f"{name} needs a grid of {grid:,} points, and the limit is {MAX_GRID:,}; lower --oversample, {fix}"
         )
     needed = (
-        max(grid, samples * _LEAST_OVERSAMPLE) * BYTES_PER_GRID_POINT
+        (samples if plain else max(grid, samples * _LEAST_OVERSAMPLE)) * BYTES_PER_GRID_POINT
         + samples * snapshots * (BYTES_PER_SAMPLE + gaps * BYTES_PER_GAPPED_SAMPLE)
         + uneven * (samples * BYTES_PER_TIME + (samples <= FEW_TIMES) * samples**2 * BYTES_PER_PAIR_OF_TIMES)
         + (0 if atoms is None else samples * (samples + atoms)) * BYTES_PER_DICTIONARY_ENTRY

@@ -56,6 +56,11 @@ class Benchmark:
         for name, (size, make) in inputs.MODELS.items():
             self._grown(name, size, lambda size, make=make: self._estimating(*make(self._folder, size)))
 
+    def awkward(self) -> None:
+        heading("Signals that are not a few steady tones", "case", "samples", *_BOTH, *_GROWTH)
+        for name, (size, make) in inputs.AWKWARD.items():
+            self._grown(name, size, lambda size, make=make: self._estimating(saved(self._folder, make(size)), {}))
+
     def readers(self) -> None:
         heading(
             "Readers: all samples in Python; a narrow band of them by command", "format", "samples", *_BOTH, *_GROWTH
@@ -117,10 +122,9 @@ class Benchmark:
     def long(self) -> None:
         size = self._size(2**20)
         heading("One long signal with ten lines, on all cores", "samples", "command", "MB")
-        row(
-            f"{size:,}",
-            *of_sbl(["estimate", saved(self._folder, one_signal(size, 10)), "--force"], self._folder).cells(),
-        )
+        for samples, options in (size, []), (size, ["--no-spectrum"]), (16 * size, ["--no-spectrum"]):
+            job = ["estimate", saved(self._folder, one_signal(samples, 10)), "--force", *options]
+            row(" ".join([f"{samples:,}", *options]), *of_sbl(job, self._folder).cells())
 
     def _size(self, size: int) -> int:
         return max(size // 100, 200) if self._quick else size
@@ -147,13 +151,14 @@ class Benchmark:
     def _batches(self, title: str, loads: list[tuple[int, int]], total: int) -> None:
         others = [cell for command in self._outside for cell in (f"`{command}`", "MB")]
         columns = ["samples × lines", "signals", "right (%)", "Python, per signal", "MB", "command, all signals", "MB"]
-        heading(title, *columns, *others)
+        heading(title, *columns, "Python with the spectrum, per signal", "MB", *others)
         for samples, lines in self._few(loads):
             count = max(1, self._size(total) // samples // (1 + lines // 50))
             scene = scenes.spread(count, samples, lines)
             path = saved(self._folder, scene.signals)
             call, command = self._both(*self._estimating(path, {}))
-            costs = [Cost(call.seconds / count, call.megabytes), command]
+            whole = of_call(partial(calls.estimate, path), self._folder)
+            costs = [Cost(call.seconds / count, call.megabytes), command, Cost(whole.seconds / count, whole.megabytes)]
             for template in self._outside:
                 words = [word.replace("{lines}", str(lines)).replace("{}", str(path)) for word in shlex.split(template)]
                 costs.append(of_command([*words], Path.cwd()))

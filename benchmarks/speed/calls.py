@@ -63,5 +63,5 @@ def stages(path: Path) -> dict[str, tuple[float, float]]:
     with ExitStack() as stack:
         for module, attribute, name in watched:
             stack.enter_context(patch.object(module, attribute, counted(getattr(module, attribute), name)))
-        counted(sbl_cli.estimate, "all")(path, spectrum=False)
+        counted(sbl_cli.estimate, "all")(path)
     return {name: (spent[name], spent[f"{name} fft"]) for name in ("spectrum", "lines", "all")}

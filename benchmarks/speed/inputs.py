@@ -75,6 +75,32 @@ MODELS: dict[str, tuple[int, Callable[[Path, int], Job]]] = {
 }
 
 
+def _noise(size: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=size)
+
+
+def _tone(size: int, cycles: float | np.ndarray = 261.63 / 44_100) -> np.ndarray:
+    return np.sin(2 * np.pi * np.cumsum(cycles + np.zeros(size)))
+
+
+def _walk(size: int) -> np.ndarray:
+    return np.where(abs(np.arange(size) / size - 0.2) < 0.05, np.nan, _noise(size).cumsum())
+
+
+# name: (the larger size, what makes the signal)
+AWKWARD: dict[str, tuple[int, Callable[[int], np.ndarray]]] = {
+    "a wandering tone": (40_000, lambda size: _tone(size, 0.1 + _noise(size) / 1000) + _noise(size)[::-1] / 10),
+    "a sweep": (40_000, lambda size: _tone(size, np.linspace(0.1, 0.11, size)) + _noise(size) / 10),
+    "a tone in heavy-tailed noise": (40_000, lambda size: _tone(size) + np.random.default_rng(0).standard_t(2, size)),
+    "a tone, then three times as many zeros": (
+        40_000,
+        lambda size: np.pad(_tone(size // 4) + _noise(size // 4) / 100, (0, 3 * size // 4)),
+    ),
+    "a random walk with a long gap": (20_000, _walk),
+    "a clipped sine without noise": (20_000, lambda size: np.clip(1.5 * _tone(size), -1, 1).astype("f4")),
+}
+
+
 def _hdf5(path: Path, signal: np.ndarray) -> None:
     with h5py.File(path, "w") as file:
         file["x"] = signal

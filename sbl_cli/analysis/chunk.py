@@ -19,7 +19,9 @@ from sbl_cli.devices import Array, namespace, to_host, tuned
 from sbl_cli.devices.gpu import upload
 from sbl_cli.devices.tuning import progress, weighed
 from sbl_cli.errors import UsageError
+from sbl_cli.limits import check_size
 from sbl_cli.lines import Lines, find_lines
+from sbl_cli.lines.record import padding
 from sbl_cli.lines.shapes import FREQUENCY, WAVEFORMS
 from sbl_cli.lines.weights import SET_ASIDE
 from sbl_cli.settings import Settings
@@ -97,8 +99,19 @@ def _analyse(
     rows, everything = _Rows(data, len(signals.samples)), xp.arange(len(batch.samples))
     iterations, converged = xp.zeros(len(everything), int), xp.ones(len(everything), bool)
 
+    def check_room() -> None:
+        """A run without spectra was admitted in the hope that its lines are plain."""
+        if not keep_spectrum and xp is np and atoms is None and batch.times is None:
+            _, snapshots, n = batch.samples.shape
+            size = {"samples": n, "snapshots": snapshots, "oversample": settings.oversample}
+            check_size("a signal that is more than a few steady lines", **size, gaps=batch.present is not None)
+
+    if padding(batch.samples) is not None:
+        check_room()
+
     def spectrum_of(some: Array, part: Batch | None = None, rms: Array = 1.0) -> Spectrum:
         """Of those rows of the batch, or of what stands in for them after division by `rms`."""
+        check_room()
         given = {
             "init_gamma": settings.init_gamma,
             "init_noise": settings.init_noise,

@@ -12,6 +12,7 @@ import typer
 from sbl_cli.commands.doctor import doctor
 from sbl_cli.commands.estimate import estimate
 from sbl_cli.commands.info import info
+from sbl_cli.commands.options import UnderHeadings
 from sbl_cli.commands.plot import plot
 from sbl_cli.commands.predict import predict
 from sbl_cli.commands.simulate import simulate
@@ -28,7 +29,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (estimate, simulate, plot, predict, info, doctor):
+app.command(cls=UnderHeadings)(estimate)
+for command in (simulate, plot, predict, info, doctor):
     app.command()(command)
 
 

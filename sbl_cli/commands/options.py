@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from inspect import Signature, signature
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
+from typer.core import TyperCommand
 
 from sbl_cli.settings import declared
 
@@ -13,6 +14,28 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="No notes or progress; erro
 Window = Annotated[str | None, Option(metavar="NAME", help="Taper of the figure's FFT curve, such as hann.")]
 
 Command = TypeVar("Command", bound=Callable[..., None])
+
+
+_HEADINGS = {
+    "Output": "output json csv plot window fit residual no_spectrum force quiet verbose",
+    "Part of the recording": "start samples frame hop band",
+    "Model": "false_alarm joint damped keep_outliers noise_variance dictionary harmonics fundamental full_scale",
+    "Solver": "tol max_iter oversample plain init_gamma init_noise",
+    "Running": "gpu device jobs scheduler resume help",
+}
+
+
+class UnderHeadings(TyperCommand):
+    """Typer groups options only through Rich. Those that no heading lists say how to read the input."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in ("Input", *_HEADINGS)}
+        for parameter in self.get_params(ctx):
+            heading = next((name for name, members in _HEADINGS.items() if parameter.name in members.split()), "Input")
+            sections[heading] += filter(None, [parameter.get_help_record(ctx)])
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 def taking(*groups: type) -> Callable[[Command], Command]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from sbl_cli.devices.arrays import Array
 from sbl_cli.errors import DeviceError
 
 _NO_MEMORY = re.compile("ALLOC_FAILED|OUT_OF_MEMORY|cudaErrorMemoryAllocation")
+_PROBES = 50  # more kernels than finding a GPU compiles, and a fifth of what a run does
 
 
 def index_of(device: str) -> int:
@@ -34,6 +38,11 @@ def selected(device: str) -> Iterator[Any]:
         if not type(error).__module__.startswith(("cupy", "nvmath", "cuda.")):
             raise
         raise DeviceError(f"{device} failed ({error}); check it with sbl doctor, or use --device cpu") from error
+
+
+def has_compiled_kernels() -> bool:
+    folder = Path(os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache")))
+    return len(list(islice(folder.glob("*"), _PROBES + 1))) > _PROBES
 
 
 def upload(xp: Any, values: np.ndarray) -> Array:

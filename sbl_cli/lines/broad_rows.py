@@ -78,12 +78,10 @@ def with_humps(
         width=2 * half_width,
         amplitudes=xp.sqrt(power) * xp.exp(1j * (xp.angle(steady) + 2 * pi * reference * mean[:, None])),
         amplitude=amplitude,
-        amplitude_std=xp.where(
-            baseline,
-            xp.sqrt(level + prior.sum(axis=1) / 2),
-            xp.sqrt(relative * amplitude**2 + (beyond * unit / (4 * amplitude)) ** 2),
+        amplitude_std=xp.sqrt(relative * amplitude**2 + (beyond * unit / (4 * amplitude)) ** 2 * ~baseline),
+        phase_std=xp.where(
+            baseline, xp.sqrt(relative) * (not problem.real), xp.sqrt((pi * frequency_std) ** 2 + relative + changing)
         ),
-        phase_std=xp.sqrt((pi * frequency_std) ** 2 + relative + changing) * ~baseline,
         snr=amplitude**2 / level / xp.where(baseline, problem.per_sample**2, problem.per_sample),
         unresolved=baseline & False,
         **dict.fromkeys(("false_alarm", "alias", "alias_probability"), xp.nan * amplitude),

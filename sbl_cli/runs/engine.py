@@ -12,6 +12,7 @@ from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from sbl_cli.analysis.signals import Signals
+from sbl_cli.devices.gpu import has_compiled_kernels
 from sbl_cli.devices.select import resolve
 from sbl_cli.errors import SblError
 from sbl_cli.limits import BYTES_PER_GRID_POINT, available_memory
@@ -86,6 +87,11 @@ class Engine:
             self.chunk_weight = _GPU_CHUNK_WITH_SPECTRUM
         else:
             self.chunk_weight = _GPU_CHUNK
+
+    @property
+    def is_cold(self) -> bool:
+        """Whether a GPU here has yet to compile its kernels."""
+        return self._device != "cpu" and not self._placement.scheduler and not has_compiled_kernels()
 
     def __enter__(self) -> Engine:
         return self

@@ -69,6 +69,7 @@ class Plan:
             oversample=settings.oversample,
             atoms=None if dictionary is None else self.grid_size,
             uneven=uneven,
+            plain=not (request.keep_spectrum or settings.damped or uneven or dictionary),
         )
         self._check_size()
         searched_band = None

@@ -70,6 +70,8 @@ class Run:
         engine = Engine(
             self._request, self._placement, note=observer.note, recordings=len(sources), on_iteration=observer.iteration
         )
+        if engine.is_cold:
+            observer.note("this first run on the GPU compiles its kernels, which later runs reuse")
         try:
             with engine:
                 if len(sources) == 1 and self._request.part.frame and not self._resume and is_pipe(sources[0]):

@@ -226,3 +226,9 @@ def test_failed_signals_are_listed_in_order(sbl, tones, tmp_path):
 
 def test_an_unset_shell_variable_is_named_as_the_cause(sbl):
     assert "name is empty" in sbl("estimate", "", status=2).stderr
+
+
+def test_help_lists_the_options_under_headings(sbl):
+    sections = {part.split(":")[0]: part for part in sbl("estimate", "--help").stdout.split("\n\n")}
+    for heading, option in {"Input": "--column", "Output": "--csv", "Model": "--damped", "Running": "--gpu"}.items():
+        assert f"  {option}" in sections[heading]

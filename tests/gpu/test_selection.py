@@ -103,3 +103,13 @@ def test_a_driver_that_cannot_give_its_version_is_a_fault_like_any_other(standin
 
     monkeypatch.setattr(standin.cuda.runtime, "driverGetVersion", refuse)
     assert "the driver does not start: cudaErrorUnknown" in resolve("cuda", fallback=True)[1]
+
+
+@pytest.mark.parametrize(("kernels", "noted"), [(0, True), (200, False)])
+def test_a_first_run_says_that_it_compiles(sbl, tones, tmp_path, standin_env, kernels, noted):
+    tones()
+    (cache := tmp_path / "kernels").mkdir()
+    for k in range(kernels):
+        (cache / f"{k}.cubin").touch()
+    done = sbl("estimate", "x.npy", "--gpu", env=standin_env() | {"CUPY_CACHE_DIR": str(cache)})
+    assert ("compiles its kernels" in done.stderr) == noted
