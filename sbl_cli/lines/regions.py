@@ -48,7 +48,7 @@ class Region(NamedTuple):
 
 def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     problem, fitted = survey.problem, survey.fitted
-    doubted = to_host(doubts(survey)) if len(fitted.row) else np.zeros(0, int)
+    doubted = to_host(doubts(survey).astype("i1")) if len(fitted.row) else np.zeros(0, int)
     if not (doubted.any() or len(humps) or bumps):
         return []
     row, bins, reach = map(to_host, (fitted.row, fitted.lines[:, FREQUENCY], half_width(fitted.lines)))

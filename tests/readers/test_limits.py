@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from sbl_cli import limits
+from sbl_cli import estimate, limits
 from sbl_cli.errors import InputError
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets RLIMIT_AS")
@@ -83,3 +83,12 @@ def test_walking_through_ten_gigabytes_takes_little_memory_and_no_other_library(
     path.unlink()
     assert int(peak_kilobytes) < 150_000
     assert {"scipy", "soundfile", "pandas", "netCDF4", "charset_normalizer", "psutil"}.isdisjoint(modules)
+
+
+def test_plain_lines_need_no_room_for_a_spectrum_but_a_crowd_does(monkeypatch):
+    monkeypatch.setattr(limits, "available_memory", lambda: 10e6)
+    t, noise = np.arange(2**14), np.random.default_rng(0).normal(size=2**14)
+    assert len(estimate(np.cos(t) + noise, spectrum=False).lines["index"]) == 1
+    for signal, spectrum in (np.cos(t) + noise, True), (noise.cumsum(), False):
+        with pytest.raises(InputError, match="would need about"):
+            estimate(signal, spectrum=spectrum)
