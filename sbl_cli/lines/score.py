@@ -51,8 +51,9 @@ LINK = 2.5
 SPLIT_SPAN = 1.2
 """Bins that stand for the search beside one line: simulated splits then come at their half of the false-alarm rate."""
 
-_FAINT = 12.0
-"""The ratio of amplitudes past which a companion is no split. A false one would pull the strong line off its place."""
+_ALIKE, _FAINT = 2.0, 12.0
+"""The ratios of amplitudes between which a companion ceases to be a split. The false ones that pull a strong line
+tens of error bars off its place have ratios of 3 to 6."""
 
 
 def margin(problem: Problem, gain: Array, level: Array, dof: Array, span: Array | float) -> Array:
@@ -126,7 +127,7 @@ def kinship(distance: Array, power: Array, other: Array) -> Array:
     """How far two lines of those powers are a split, from 0 to 1: close together, and of like size."""
     xp = namespace(power)
     imbalance = abs(xp.log(power + 1e-300) - xp.log(other + 1e-300)) / 2
-    return (distance < NEAR) * xp.clip((log(_FAINT) - imbalance) / log(2), 0, 1)
+    return (distance < NEAR) * xp.clip((log(_FAINT) - imbalance) / log(_FAINT / _ALIKE), 0, 1)
 
 
 def splits(problem: Problem, fit: Fit) -> Array:

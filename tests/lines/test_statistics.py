@@ -182,3 +182,11 @@ def test_a_broad_mode_is_judged_against_the_noise_under_its_skirts(real):
     assert whole.mean() > 0.95
     assert np.mean(abs(lines["frequency"] - bins[whole] / 512) < 1.96 * lines["frequency_std"]) > 0.9
     assert np.mean(abs(lines["decay"] - 100 / 512) < 1.96 * lines["decay_std"]) > 0.9
+
+
+def test_a_false_split_seldom_pulls_a_strong_line_off_its_place():
+    rng = np.random.default_rng(0)
+    bins = rng.uniform(-30, 30, (15_000, 1))
+    lines = estimate(tones(64, bins) + 0.03 * noise(rng, (15_000, 64)), spectrum=False).lines
+    error = abs(lines["frequency"] * 64 - bins[lines["index"], 0]) / (0.03 * np.sqrt(6 / 64) / (2 * np.pi))
+    assert len(set(lines["index"][(lines["amplitude"] > 0.5) & (error > 10)])) <= 4
