@@ -25,7 +25,7 @@ from sbl_cli.lines.shapes import (
 )
 from sbl_cli.lines.sums import energy
 from sbl_cli.lines.trials import NEIGHBOURS, Trials
-from sbl_cli.lines.uncertainty import spread
+from sbl_cli.lines.uncertainty import shared_noise, spread
 from sbl_cli.spectrum.step import squared
 
 _VAGUE = 0.4
@@ -95,7 +95,8 @@ def tabulate(state: Trials, rows: Array, reference: float, mix: Array | None) ->
     fit = fit if mix is None else replace(fit, amplitudes=mix @ fit.amplitudes)
     lines, time, pinned = fit.lines, problem.first + reference, problem.pinned(fit.lines)
     level, dof = state.noise.under_all(lines)
-    deviation = xp.sqrt(level) * (1 + 0.65 / dof)  # Student's t widens the 95% interval by this much
+    whitening, sharing = shared_noise(problem, fit, state.residual, ~state.noise.coloured)
+    deviation = xp.sqrt(level * sharing) * (1 + 0.65 / dof)  # Student's t widens the 95% interval by this much
     envelope, rate = mean_envelope(lines), 4 * pi * value_of(lines, DECAY) + 1e-4
     if problem.shape.last:
         size, moment = xp.exp(-2 * pi * time * value_of(lines, DECAY)), time + 0 * rate
@@ -133,7 +134,7 @@ def tabulate(state: Trials, rows: Array, reference: float, mix: Array | None) ->
 
     rivals = aliases.doubts(state, time)
     deviations[..., FREQUENCY] = xp.sqrt(deviations[..., FREQUENCY] ** 2 + rivals.frequency_variance)
-    sure = margin(problem, fit.losses, level, dof, searched(problem, fit.size - 1, nearness(problem, fit)))
+    sure = margin(problem, fit.losses * whitening, level, dof, searched(problem, fit.size - 1, nearness(problem, fit)))
 
     turn = atoms(lines, xp.full(1, time), problem.middle)[..., 0]
     columns = {
@@ -152,4 +153,5 @@ def tabulate(state: Trials, rows: Array, reference: float, mix: Array | None) ->
         "alias_probability": rivals.probability,
     }
     columns["lines"][..., FREQUENCY] = problem.wrap(lines[..., FREQUENCY])
-    return Table(**{name: values.reshape(-1, *values.shape[2:]) for name, values in columns.items()})
+    table = Table(**{name: values.reshape(-1, *values.shape[2:]) for name, values in columns.items()})
+    return table if problem.snapshots == 1 else table.take(((sure > 0) | (whitening == 1)).ravel())

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 from sbl_cli.devices import Array
 from sbl_cli.lines.fit import Fit
-from sbl_cli.lines.normal import Normal
+from sbl_cli.lines.normal import Normal, adjoint, diagonal
 from sbl_cli.lines.problem import Problem
+
+_SAMPLES_PER_SNAPSHOT = 8
+"""From which the inverse of their covariance is known to about a third."""
 
 
 @dataclass(frozen=True)
@@ -58,3 +61,25 @@ def spread(problem: Problem, fit: Fit, amplitude_at: Array, phase_at: float) -> 
         ),
         power=(xx + yy).mean(axis=1) / 2,
     )
+
+
+def shared_noise(problem: Problem, fit: Fit, residual: Array, white: Array) -> tuple[Array, Array]:
+    """(B, K) each: for noise that snapshots share or have unequally, the factors on a line's gain and on its variances.
+
+    They are 1 unless the noise is `white` and fails John's test of sphericity by four standard deviations. For L like
+    snapshots, its statistic has a mean of L + 1 and a deviation of 2.
+    """
+    xp, snapshots = problem.xp, problem.snapshots
+    ones = xp.ones(fit.losses.shape)
+    if snapshots == 1 or problem.length < _SAMPLES_PER_SNAPSHOT * snapshots:
+        return ones, ones
+    covariance = problem.weighted(residual) @ adjoint(residual)
+    covariance /= diagonal(covariance).real.mean(axis=1)[:, None, None] + 1e-300
+    covariance = covariance + 1e-9 * xp.eye(snapshots)
+    excess = ((abs(covariance) ** 2).sum(axis=(1, 2)) / snapshots - 1) * (problem.count - 2 * fit.size)
+    unlike = (white & (excess > snapshots + 1 + 4 * 2))[:, None]
+    direction = fit.amplitudes / xp.sqrt((abs(fit.amplitudes) ** 2).sum(axis=1, keepdims=True) + 1e-300)
+    gain, variance = (
+        (direction.conj() * (matrix @ direction)).real.sum(axis=1) for matrix in (xp.linalg.inv(covariance), covariance)
+    )
+    return xp.where(unlike, xp.minimum(gain, 1), 1), xp.where(unlike, variance, 1)

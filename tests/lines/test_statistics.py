@@ -190,3 +190,14 @@ def test_a_false_split_seldom_pulls_a_strong_line_off_its_place():
     lines = estimate(tones(64, bins) + 0.03 * noise(rng, (15_000, 64)), spectrum=False).lines
     error = abs(lines["frequency"] * 64 - bins[lines["index"], 0]) / (0.03 * np.sqrt(6 / 64) / (2 * np.pi))
     assert len(set(lines["index"][(lines["amplitude"] > 0.5) & (error > 10)])) <= 4
+
+
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("kind", ["shared", "one noisy"])
+def test_noise_that_differs_from_snapshot_to_snapshot_or_is_shared_makes_no_lines(real, kind):
+    rng = np.random.default_rng(6)
+    dirt = noise(rng, (200, 6, 128), real)
+    dirt = dirt + noise(rng, (200, 1, 128), real) if kind == "shared" else dirt * np.array([3, 1, 1, 1, 1, 1])[:, None]
+    lines = run(rng, tones(128, 20.3, 3, 0, real) + dirt, 0, real, snapshots=6).lines
+    assert 200 <= len(lines["index"]) < 208
+    assert 180 < np.sum(abs(lines["frequency"] - 20.3 / 128) < 1.96 * lines["frequency_std"]) < 199
