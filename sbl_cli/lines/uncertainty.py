@@ -66,8 +66,8 @@ def spread(problem: Problem, fit: Fit, amplitude_at: Array, phase_at: float) -> 
 def shared_noise(problem: Problem, fit: Fit, residual: Array, white: Array) -> tuple[Array, Array]:
     """(B, K) each: for noise that snapshots share or have unequally, the factors on a line's gain and on its variances.
 
-    They are 1 unless the noise is `white` and fails John's test of sphericity by four standard deviations. For L like
-    snapshots, its statistic has a mean of L + 1 and a deviation of 2.
+    They are 1 unless the noise fails John's test of sphericity, whose statistic for L like snapshots is L + 1 ± 2.
+    Noise that is not `white` can fail it by chance, and keeps its error bars.
     """
     xp, snapshots = problem.xp, problem.snapshots
     ones = xp.ones(fit.losses.shape)
@@ -77,9 +77,10 @@ def shared_noise(problem: Problem, fit: Fit, residual: Array, white: Array) -> t
     covariance /= diagonal(covariance).real.mean(axis=1)[:, None, None] + 1e-300
     covariance = covariance + 1e-9 * xp.eye(snapshots)
     excess = ((abs(covariance) ** 2).sum(axis=(1, 2)) / snapshots - 1) * (problem.count - 2 * fit.size)
-    unlike = (white & (excess > snapshots + 1 + 4 * 2))[:, None]
+    unlike = (excess > snapshots + 1 + 4 * 2)[:, None]
     direction = fit.amplitudes / xp.sqrt((abs(fit.amplitudes) ** 2).sum(axis=1, keepdims=True) + 1e-300)
     gain, variance = (
         (direction.conj() * (matrix @ direction)).real.sum(axis=1) for matrix in (xp.linalg.inv(covariance), covariance)
     )
-    return xp.where(unlike, xp.minimum(gain, 1), 1), xp.where(unlike, variance, 1)
+    gain = gain * (1 - 2 * snapshots / problem.length)  # the inverse of an estimate is too large, and has heavy tails
+    return xp.where(unlike, xp.minimum(gain, 1), 1), xp.where(unlike & white[:, None], variance, 1)
