@@ -234,6 +234,8 @@ def _reweigh(state: _State, survey: Survey) -> Array:
     change = abs(xp.log(factors / state.factors))
     changed = (change.max(axis=1) > 1.5) | (change.mean(axis=1) > 0.1)
     changed &= (change.max(axis=1) > 3) | (state.history.shape[1] < 4)  # later, only a gross change counts
+    if state.given.times is None:  # lines that are solved among their neighbours need weights that leak little
+        changed &= (survey.counts <= DENSE) | ((factors < weights.SET_ASIDE).mean(axis=1) < 0.01)
     state.factors = xp.where(changed[:, None], factors, state.factors)
     return changed
 

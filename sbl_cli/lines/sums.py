@@ -193,7 +193,7 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
         rights = xp.concatenate([right, right], axis=1)
     touched = 0 if weights is None or problem.times is not None else int((weights != 1).sum(axis=-1).max())
     steady = left.shape[-1] == right.shape[-1] == 1
-    if problem.times is not None or (steady and touched * right[0].size > MOST_ENTRIES):
+    if problem.times is not None or (steady and _dear(problem, touched, right[0].size, left.shape[2])):
         return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored))
     poles = shapes.poles(lefts), shapes.poles(rights)
     whole = dirichlet(*poles, problem.length) if problem.centred else _geometric(*poles, problem.length, highest)
@@ -205,6 +205,13 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
         parts = _summed(problem, left, right, highest, mirrored, places, lost)
         total = [whole - part for whole, part in zip(total, parts, strict=True)]
     return _patched(problem, lefts, rights, total)
+
+
+def _dear(problem: Problem, touched: int, lines: int, width: int) -> bool:
+    """Whether to sum over the weighted samples, for `width` partners of each line, takes longer than a transform."""
+    pairs = lines * width  # a point of a transform costs about 50 terms, and each sample counts as several
+    many = lines > 128 and problem.xp is np and touched * pairs > 50 * (pairs + 8 * problem.length)
+    return many or touched * lines > MOST_ENTRIES
 
 
 def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int) -> list[Array]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import log, pi
 
 from sbl_cli.devices import Array, namespace
-from sbl_cli.lines.cells import cells_of, means, totals
+from sbl_cli.lines.cells import cells_of, means, scattered, totals
 from sbl_cli.lines.floor import along_record
 from sbl_cli.lines.lineset import padded
 from sbl_cli.lines.noise import Noise
@@ -25,6 +25,8 @@ _NARROWEST = 0.25
 """The share of the band that a residual must fill for its samples to be judged one by one."""
 
 _SHORTEST_STRETCH, _MOST_STRETCHES = 16, 64
+
+_PHASES = 32
 
 _QUIETEST = 100.0
 """The most weight that a quiet stretch gets, so that silence cannot outweigh all else."""
@@ -74,7 +76,20 @@ def _periodic(survey: Survey, outlying: Array) -> Array:
     mean = abs((outlying * xp.exp(2j * pi * strongest * problem.u)).sum(axis=1)) / (outlying.sum(axis=1) + 1e-9)
     events = (along_record(problem, 1.0 * outlying[:, None], 32) > 0).sum(axis=1)
     chance = events * xp.minimum(0.55 * xp.sqrt(-2 * xp.log(xp.clip(mean, 1e-9, 1))), 1) ** xp.maximum(events - 1, 0)
+    chance = xp.minimum(chance, _chance_of_few_phases(problem, outlying > 0, strongest * problem.u, events))
     return (events > 2) & (heights.max(axis=1) > 0) & (chance < problem.false_alarm)
+
+
+def _chance_of_few_phases(problem: Problem, outliers: Array, cycles: Array, events: Array) -> Array:
+    """(B,) that so many events keep to as few of `_PHASES` parts of a cycle, as the corners of a clipped sine do."""
+    xp, shape = problem.xp, (len(problem), _PHASES)
+    row, part = xp.repeat(xp.arange(len(problem)), problem.length), (cycles % 1 * _PHASES).astype(int).ravel() % _PHASES
+    hits, samples = (scattered(row, part, 1.0 * marks.ravel(), shape) for marks in (outliers, outliers | True))
+    usual = hits > hits.max(axis=1, keepdims=True) / 10
+    share = (samples * usual).sum(axis=1) / problem.length
+    ways = xp.minimum(usual.sum(axis=1) * log(_PHASES), _PHASES * log(2))
+    chance = xp.exp(xp.minimum(ways + events * xp.log(share + 1e-9), 0))
+    return xp.where((hits * usual).sum(axis=1) > 0.9 * hits.sum(axis=1), chance, 1)
 
 
 def _factors(problem: Problem, power: Array, present: Array, count: Array) -> Array:

@@ -121,3 +121,10 @@ def test_a_sawtooth_is_its_harmonics(n, period):
     result = estimate(signal, fs=period)
     lines = result.lines["frequency"][result.lines["frequency"] > 0.5]
     assert np.isnan(result.steps).all() and lines[:40] == pytest.approx(np.arange(1, 41), abs=0.05)
+
+
+def test_the_corners_of_a_clipped_sine_are_signal():
+    signal = np.clip(1.5 * np.sin(2 * np.pi * np.arange(4096) / 168.56), -1, 1)
+    result = estimate(signal + 3e-4 * np.random.default_rng(10).normal(size=4096), fs=168.56)
+    strong = result.lines["frequency"][result.lines["amplitude"] > 2e-3]
+    assert not result.outliers.any() and strong[:4] == pytest.approx([1, 3, 5, 7], abs=0.01)
