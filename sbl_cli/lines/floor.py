@@ -20,8 +20,14 @@ from sbl_cli.lines.smoothing import NARROWEST, smooth
 _COLOUR_PRICE, _PARAMETER_PRICE = 1.35, 0.2
 """Nats, per ln of the number of bins, that a floor pays at all and for each parameter.
 
-Simulated white noise of 64 to 4,096 samples then gets a floor in under one record of 200.
+Simulated white noise of 64 to 1,024 samples then gets a floor in under one record of 200.
 """
+
+_OVERFIT = 0.007
+"""Nats for each bin, past those prices, that the smoother gains on simulated white noise of 4,096 samples and more."""
+
+_SUSPECT, _EVIDENT = 2.7, 8.0
+"""The unevenness that white noise passes about once in 50 at each scale, and once in 10,000."""
 
 _FEWEST_BINS = 12
 _SHORT_STRETCHES = 512
@@ -90,11 +96,11 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
     xp, layout = problem.xp, cells_of(problem)
     if len(layout.of_bin) < _FEWEST_BINS or problem.known_noise is not None:
         return None
-    suspect = _uneven(problem, powers)
-    rows = xp.flatnonzero(suspect)
+    unevenness = _unevenness(problem, powers)
+    rows = xp.flatnonzero(suspect := unevenness > _SUSPECT)
     if not len(rows):
         return None
-    found = _fitted(problem.take(rows), layout, powers.take(suspect))
+    found = _fitted(problem.take(rows), layout, powers.take(suspect), unevenness[rows] > _EVIDENT)
     if not bool(found.coloured.any()):
         return None
     floor = Floor(xp.zeros(len(problem), bool), *(xp.ones(powers.sums.shape, kind) for kind in (float, float, bool)))
@@ -102,23 +108,23 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
     return floor
 
 
-def _uneven(problem: Problem, powers: Powers) -> Array:
-    """(B,) a quick test that clears most white noise: in runs of 2, 4, 8, ... cells, the mean power is the same."""
+def _unevenness(problem: Problem, powers: Powers) -> Array:
+    """(B,) nats by which the mean power of any run of 2, 4, 8, ... cells differs more than their number explains."""
     xp, bins = problem.xp, powers.bins
     level = powers.sums.sum(axis=1, keepdims=True) / bins.sum(axis=1, keepdims=True) + 1e-300
     clipped = xp.minimum(powers.heights / level[powers.row, 0], (1 + _CLIP) * powers.cells.shape[1])
-    sums, suspect = powers.sums / level + powers.spread(clipped), xp.zeros(len(problem), bool)
+    sums, most = powers.sums / level + powers.spread(clipped), xp.zeros(len(problem))
     sums *= bins.sum(axis=1, keepdims=True) / (sums.sum(axis=1, keepdims=True) + 1e-300)
     while sums.shape[1] > 2:
         even = sums.shape[1] // 2 * 2
         sums, bins = (part[:, :even:2] + part[:, 1:even:2] for part in (sums, bins))
         ratio = (sums + 1e-9) / (bins + 1e-9)
         deviance = problem.snapshots * bins * (ratio - 1 - xp.log(ratio))
-        suspect |= deviance.max(axis=1) > 2.7 + log(sums.shape[1])  # which white noise passes about once in 50
-    return suspect
+        most = xp.maximum(most, deviance.max(axis=1) - log(sums.shape[1]))
+    return most
 
 
-def _fitted(problem: Problem, layout: Cells, powers: Powers) -> Floor:
+def _fitted(problem: Problem, layout: Cells, powers: Powers, evident: Array) -> Floor:
     xp, snapshots, heights = problem.xp, problem.snapshots, powers.heights
     clear = score.threshold(snapshots, problem.span, problem.false_alarm) / snapshots
     independent = _independence(problem)
@@ -158,7 +164,9 @@ def _fitted(problem: Problem, layout: Cells, powers: Powers) -> Floor:
     white = powers.sums.sum(axis=1, keepdims=True) / left + problem.least_noise[:, None] / 4
     for _ in range(2):
         white = xp.minimum(powers.sums, (powers.bins + 2 * clear) * white).sum(axis=1, keepdims=True) / left + 1e-300
-    evidence = (cost(white + 0 * level) - cost(level)).sum(axis=1)
+    evidence = (cost(white + 0 * level) - cost(level)).sum(axis=1) - _OVERFIT * max(
+        len(layout.of_bin) - 512, 0
+    ) * ~evident
     # At uneven times there can be far more bins than samples.
     evidence *= xp.minimum(independent[:, 0], problem.per_sample * problem.mass / len(layout.of_bin))
     coloured = evidence > log(len(layout.of_bin)) * (_COLOUR_PRICE + _PARAMETER_PRICE * parameters)

@@ -26,3 +26,9 @@ def test_a_crowd_is_left_to_the_spectrum():
     full, quick = estimate(signals), estimate(signals, spectrum=False)
     assert quick.iterations.tolist() == full.iterations.tolist()
     assert quick.lines["frequency"] == pytest.approx(full.lines["frequency"], abs=1e-6)
+
+
+def test_long_white_noise_is_not_taken_for_coloured():
+    rng = np.random.default_rng(2)
+    signals = tones(16_384, np.arange(1, 11) * 1400.3, 3) + noise(rng, (12, 16_384))
+    assert np.mean(estimate(signals, spectrum=False).iterations == 0) > 0.9
