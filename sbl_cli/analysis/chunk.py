@@ -106,7 +106,7 @@ def _analyse(
             size = {"samples": n, "snapshots": snapshots, "oversample": settings.oversample}
             check_size("a signal that is more than a few steady lines", **size, gaps=batch.present is not None)
 
-    if padding(batch.samples) is not None:
+    if not keep_spectrum and padding(batch.samples) is not None:
         check_room()
 
     def spectrum_of(some: Array, part: Batch | None = None, rms: Array = 1.0) -> Spectrum:

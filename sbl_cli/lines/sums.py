@@ -97,6 +97,11 @@ class Atoms:
         return plain, sloped
 
 
+def _first_written_out(problem: Problem) -> int:
+    """The first parameter that takes an atom out of the closed forms and the transforms."""
+    return shapes.DRIFT if problem.times is None else shapes.DECAY
+
+
 def _block(n: int) -> int:
     return 1 << isqrt(n - 1).bit_length()
 
@@ -126,7 +131,7 @@ class _Drifting:
     @classmethod
     def among(cls, problem: Problem, lines: Array, first: int | None = None) -> _Drifting | None:
         """first: the first parameter that makes a line one of them."""
-        first = first or (shapes.DRIFT if problem.times is None else shapes.DECAY)
+        first = first or _first_written_out(problem)
         if lines.shape[-1] <= first or not lines.size:
             return None
         marked = ~problem.xp.isnan(lines[..., first:]).all(axis=-1)
@@ -232,7 +237,7 @@ def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int
 def _patched(problem: Problem, lefts: Array, rights: Array, total: list[Array]) -> list[Array]:
     """The moments, with explicit sums in the rows and columns of the atoms that are written out."""
     total = _with_drift(problem, lefts, rights, total)
-    if lefts.shape[-1] <= (shapes.DRIFT if problem.times is None else shapes.DECAY):
+    if lefts.shape[-1] <= _first_written_out(problem):
         return total
 
     def exchanged(sums: list[Array]) -> list[Array]:
@@ -244,7 +249,7 @@ def _patched(problem: Problem, lefts: Array, rights: Array, total: list[Array]) 
 def _with_drift(problem: Problem, left: Array, right: Array, total: list[Array]) -> list[Array]:
     """The moments, with explicit sums in the columns of the lines of `right` that drift."""
     xp, (count, windows, lines, parameters) = problem.xp, right.shape
-    first = shapes.DRIFT if problem.times is None else shapes.DECAY
+    first = _first_written_out(problem)
     if parameters <= first or not right.size:
         return total
     row, window = xp.nonzero(~xp.isnan(right[..., first:]).all(axis=(2, 3)))
