@@ -29,7 +29,7 @@ def estimate(
     fit: Annotated[
         Path | None, Option(metavar="FILE", help="Write the lines plus the baseline: .npy, .h5, .csv or .wav.")
     ] = None,
-    residual: Annotated[Path | None, Option(metavar="FILE", help="Write the input less that.")] = None,
+    residual: Annotated[Path | None, Option(metavar="FILE", help="Write the input less the fit.")] = None,
     no_spectrum: Annotated[bool, Option("--no-spectrum", help="Store only the lines.")] = False,
     dictionary: Annotated[str | None, Option(metavar="FILE", help="An N×M matrix in place of the DFT grid.")] = None,
     gpu: Annotated[bool, Option("--gpu", help="Use the GPU, or say why not and use the CPU.")] = False,
