@@ -17,6 +17,9 @@ from sbl_cli.spectrum.step import squared
 _LONGEST_STEP = 0.4
 """Bins. A line's likelihood is concave out to 0.41 bins from its peak."""
 
+TOLERANCE = 0.01
+"""Nats of log likelihood that a fit may leave to each line, which is then within a seventh of its error bar."""
+
 _HASTY_STEPS, _MOST_CORRECTIONS = 6, 12
 
 _MOST_CANCELLING = 6.0
@@ -75,21 +78,8 @@ def evaluate(problem: Problem, lines: Array, guess: Array | None = None) -> Fit:
         amplitudes = xp.zeros((count, problem.samples.shape[1], 0), complex)
         return Fit(lines, amplitudes, energy(problem, problem.samples), nothing[:, 0], nothing, nothing[..., None])
     atoms, normal = Atoms(problem, lines), Normal(problem, lines)
-    windowed = normal.windows.index is not None
-    if windowed and problem.times is not None:
-        guess, residual, (plain, *sloped) = _descended(problem, atoms, normal, guess)
-        weighted, rss = problem.weighted(residual), energy(problem, residual)
-    for attempt in range(0 if windowed and problem.times is not None else 3):
-        residual = problem.samples if guess is None else problem.samples - atoms.synthesise(guess)
-        weighted = problem.weighted(residual)
-        plain, *sloped = atoms.project(weighted)
-        change = normal.solve(plain)
-        guess = change if guess is None else guess + change
-        before = energy(problem, residual)
-        # Windows solve for the amplitudes only nearly, so the fall that they predict cannot be trusted.
-        rss = before if windowed else before - problem.per_sample * (plain.conj() * change).real.sum(axis=(1, 2))
-        if not windowed and (attempt or bool((rss > 1e-5 * before).all())):  # else the difference lost five digits
-            break
+    solve = _solved if normal.windows.index is None else _descended
+    guess, rss, weighted, (plain, *sloped) = solve(problem, atoms, normal, guess)
     if normal.factors.shape[1] > 1:
         sloped.append(-1j * atoms.project(weighted * problem.u)[1])
     directions = normal.directions(guess)
@@ -97,10 +87,24 @@ def evaluate(problem: Problem, lines: Array, guess: Array | None = None) -> Fit:
     return Fit(lines, guess, xp.maximum(rss, 0), normal.losses(guess), gradient, normal.curvature(directions))
 
 
-def _descended(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | None) -> tuple[Array, Array, Array]:
-    """Amplitudes, their residual and its projections, where sidelobes reach past the windows.
+def _solved(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | None) -> tuple[Array, ...]:
+    """The amplitudes and their `rss`; and the weighted residual before the last correction, with its projections."""
+    for _ in range(2):
+        residual = problem.samples if guess is None else problem.samples - atoms.synthesise(guess)
+        weighted, before = problem.weighted(residual), energy(problem, residual)
+        sums = atoms.project(weighted)
+        change = normal.solve(sums[0])
+        guess = change if guess is None else guess + change
+        rss = before - problem.per_sample * (sums[0].conj() * change).real.sum(axis=(1, 2))
+        if bool((rss > 1e-5 * before).all()):  # else the difference lost five digits
+            break
+    return guess, rss, weighted, sums
 
-    Plain corrections could then diverge, so each is made conjugate to those before it, and given its best length.
+
+def _descended(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | None) -> tuple[Array, ...]:
+    """The same from windows, whose corrections are only nearly right, since sidelobes reach past them.
+
+    They could diverge, so each is made conjugate to those before it, and given its best length.
     """
     residual = problem.samples if guess is None else problem.samples - atoms.synthesise(guess)
     earlier: list[tuple[Array, Array]] = []
@@ -110,12 +114,16 @@ def _descended(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | No
         products = (problem.weighted(part).conj() * whole).real.sum(axis=(1, 2)) * problem.per_sample
         return (products / (energy(problem, part) + 1e-300))[:, None, None]
 
-    for _ in range(_MOST_CORRECTIONS):
-        sums = atoms.project(problem.weighted(residual))
+    while True:
+        weighted, rss = problem.weighted(residual), energy(problem, residual)
+        sums = atoms.project(weighted)
         change = normal.solve(sums[0])
-        promised = problem.per_sample * abs((sums[0].conj() * change).real.sum(axis=(1, 2)))
-        if bool((promised * problem.dof(0) < 0.01 * change.shape[2] * energy(problem, residual)).all()):
-            return guess, residual, sums  # under a hundredth of a nat for each line
+        promised = problem.per_sample * (sums[0].conj() * change).real.sum(axis=(1, 2))
+        level = problem.xp.maximum(rss / problem.dof(0), problem.least_noise)
+        if bool((abs(promised) < TOLERANCE * change.shape[2] * level).all()):
+            return guess + change, rss - promised, weighted, sums
+        if len(earlier) == _MOST_CORRECTIONS:
+            return guess, rss, weighted, sums
         wave = atoms.synthesise(change)
         for direction, image in earlier:
             overlap = share(image, wave)
@@ -123,7 +131,6 @@ def _descended(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | No
         earlier.append((change, wave))
         length = share(wave, residual)
         guess, residual = guess + length * change, residual - length * wave
-    return guess, residual, atoms.project(problem.weighted(residual))
 
 
 def refine(
@@ -136,9 +143,9 @@ def refine(
     hasty: bool = False,
     most_steps: int = 40,
 ) -> Fit:
-    """Move the (B, K, P) ascending lines until a step would gain under `tol` of log likelihood.
+    """Move the (B, K, P) ascending lines until a step would gain none of them `tol` of log likelihood.
 
-    noise: (B,) the lowest noise level near any line, where that is below the mean of the residual.
+    noise: (B, K or 1) the level under each line, where that is below the mean of the residual.
     goal: (B,) give up on a signal as soon as its `rss` is seen not to get below this.
     hasty: stop early where a line is `doubtful`, since the fit will be done again without it.
     """
@@ -148,14 +155,17 @@ def refine(
         return best
     rows, fit = xp.arange(len(problem)), best
     damping = xp.full(len(problem), 1e-4)
-    last_gain = xp.full(len(problem), xp.inf)
+    last_gain = xp.full(len(problem), 1e100)
     for taken in range(most_steps):
         progress()
-        level = xp.maximum(xp.minimum(fit.rss / problem.dof(fit.size), noise[rows]), problem.least_noise)
-        step, promised, least = _step(problem, fit, damping, level)
-        going = (promised > tol * level) & (last_gain > 0.2 * tol * level) & (damping < 1e3)
+        level = xp.minimum((fit.rss / problem.dof(fit.size))[:, None], noise[rows])
+        level = xp.maximum(level, problem.least_noise[:, None])
+        step, falls, least = _step(problem, fit, damping, level)
+        promised, nats = falls.sum(axis=1), falls / level
+        nats = xp.minimum(nats.max(axis=1), abs(nats.sum(axis=1)))  # the parts of a close pair cancel
+        going = (nats > tol) & (last_gain * nats > 0.2 * tol * promised) & (promised > 0) & (damping < 1e3)
         if hasty:
-            going &= (promised > level) & (taken < _HASTY_STEPS) | ~doubtful(problem, fit)
+            going &= (nats > 1) & (taken < _HASTY_STEPS) | ~doubtful(problem, fit)
         if goal is not None and taken:
             going &= fit.rss - 5 * promised < goal[rows]
         if not bool(going.all()):
@@ -170,7 +180,7 @@ def refine(
         if lines.shape[-1] > 1:
             most = _MOST_CANCELLING * problem.snapshots / problem.per_sample
             better &= _largest(tried) < xp.maximum(_largest(fit), most)
-        last_gain = xp.where(better, fit.rss - tried.rss, xp.inf)
+        last_gain = xp.where(better, fit.rss - tried.rss, 1e100)
         damping = xp.where(better, damping / 10, xp.maximum(damping * 30, 0.03))
         worse = xp.flatnonzero(~better)
         if len(worse):
@@ -236,7 +246,7 @@ def steady_gaps(problem: Problem, lines: Array) -> Array:
 
 
 def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Array, Array, Array | None]:
-    """The damped Gauss-Newton step of the lines, the fall in `rss` that it promises, and the gaps it must leave."""
+    """The damped Gauss-Newton step of the lines, each one's part of the fall in `rss`, and the gaps it must leave."""
     xp, windows = problem.xp, Windows.of(problem, fit.size)
     curvature, gradient = fit.curvature.copy(), fit.gradient[..., None]
     diagonal(curvature)[...] *= (1 + damping)[:, None, None]
@@ -249,7 +259,7 @@ def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Arr
             least = xp.maximum(least, xp.minimum(gaps, APART))
         close = xp.flatnonzero((gaps < 2 * _ALWAYS_ALLOWED).any(axis=1) | crowded)
         if len(close):
-            limit = xp.minimum(closest(problem.take(close), fit.take(close), level[close, None]), gaps[close])
+            limit = xp.minimum(closest(problem.take(close), fit.take(close), level[close]), gaps[close])
             least[close] = xp.maximum(least[close], limit)
             # Two lines that are pressed together move as one.
             pressed = (gaps < 1.02 * least) & (following(step[..., FREQUENCY]) < step[..., FREQUENCY])
@@ -259,7 +269,7 @@ def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Arr
                 width = pressed.shape[-1]
                 tied[..., :width, :width] += _springs(pressed, diagonal(tied)[..., :width])
                 step[rows] = windows.by_line(xp.linalg.solve(tied, gradient[rows])[..., 0])
-    return step / (2 * pi), (step * windows.by_line(fit.gradient)).sum(axis=(1, 2)), least
+    return step / (2 * pi), (step * windows.by_line(fit.gradient)).sum(axis=2), least
 
 
 def _springs(pressed: Array, own: Array) -> Array:

@@ -32,22 +32,24 @@ def _phasors_on_gpu(poles: Array, first: float, step: float, count: int) -> Arra
 
 
 @leaf
-def synthesise(amplitudes: Array, coarse: Array, fine: Array, n: int) -> Array:
-    """Σ c·a for (B, L, K) amplitudes: (B, L, n)."""
-    count, snapshots, lines = amplitudes.shape
+def synthesise(amplitudes: Array, coarse: Array, fine: Array, n: int, real: bool) -> Array:
+    """Σ c·a for (B, L, K) amplitudes: (B, L, n). Its `real` part alone is half of the work."""
+    xp, (count, snapshots, lines) = namespace(amplitudes), amplitudes.shape
     scaled = (amplitudes[:, :, None, :] * coarse[:, None]).reshape(count, -1, lines)
+    if real:
+        scaled, fine = (xp.ascontiguousarray(part).view(float) for part in (scaled, fine.conj()))
     return (scaled @ fine.swapaxes(1, 2)).reshape(count, snapshots, -1)[..., :n]
 
 
 @synthesise.on_gpu
-def _synthesise_on_gpu(amplitudes: Array, coarse: Array, fine: Array, n: int) -> Array:
+def _synthesise_on_gpu(amplitudes: Array, coarse: Array, fine: Array, n: int, real: bool) -> Array:
     count, snapshots, lines = amplitudes.shape
     if lines > _MOST_FUSED_LINES:
-        return synthesise.portable(amplitudes, coarse, fine, n)
+        return synthesise.portable(amplitudes, coarse, fine, n, real)
     out = namespace(amplitudes).empty((count, snapshots, n), complex)
     sizes = snapshots, lines, coarse.shape[1], fine.shape[1], n
     launch_each("synthesise", out.size, amplitudes, coarse, fine, *sizes, out)
-    return out
+    return out.real if real else out
 
 
 @leaf
@@ -57,13 +59,16 @@ def project(values: Array, coarse: Array, fine: Array, coarse_u: Array, fine_u: 
     height, width = len(coarse_u), len(fine_u)
     if height * width > n:
         values = xp.concatenate([values, xp.zeros((count, snapshots, height * width - n), values.dtype)], axis=2)
-    coarse, fine = coarse.conj()[:, None], fine.conj()
-    rows = values.reshape(count, -1, width)
-    shape = (count, snapshots, height, fine.shape[2])
-    plain = (rows @ fine).reshape(shape) * coarse
-    timed = (rows @ (fine * fine_u[:, None])).reshape(shape) * coarse
-    timed += plain * coarse_u[:, None]
-    return plain.sum(axis=2), -1j * timed.sum(axis=2)
+    lines, rows = fine.shape[2], values.reshape(count, -1, width)
+    table = xp.empty((count, width, 2, lines), complex)
+    xp.conjugate(fine, out=table[:, :, 0])
+    xp.multiply(table[:, :, 0], fine_u[:, None], out=table[:, :, 1])
+    table = table.reshape(count, width, 2 * lines)
+    blocks = (rows @ table.view(rows.dtype)).view(complex).reshape(count, snapshots, height, 2, lines)
+    blocks *= coarse.conj()[:, None, :, None]
+    sums = xp.stack([0 * coarse_u + 1, coarse_u]) @ blocks.reshape(count, snapshots, height, 2 * lines).view(float)
+    sums = sums.view(complex)
+    return sums[:, :, 0, :lines], -1j * (sums[:, :, 0, lines:] + sums[:, :, 1, :lines])
 
 
 @project.on_gpu

@@ -10,7 +10,7 @@ from sbl_cli.lines.cells import CELL, Cells, cells_of
 from sbl_cli.lines.floor import Floor
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.score import KNOWN
-from sbl_cli.lines.shapes import footprint
+from sbl_cli.lines.shapes import FREQUENCY, footprint
 
 _BROAD_DOF = 12.0
 """How well a broad component's skirts are known: by the 32 or more bins around it, less those that it fills."""
@@ -25,6 +25,14 @@ class Background:
 
     def take(self, rows: Array) -> Background:
         return Background(self.floor and self.floor.take(rows), self.humps and self.humps.take(rows))
+
+    def floor_under(self, problem: Problem, rows: Array, lines: Array) -> Array:
+        """(T, K or 1) the floor at the (T, K, P) lines of those signals; infinite where the noise is white."""
+        xp, floor = problem.xp, self.floor
+        if floor is None:
+            return xp.full((len(rows), 1), xp.inf)
+        level = floor.level[rows[:, None], cells_of(problem).cell_at(problem.fold(lines[..., FREQUENCY]))]
+        return xp.where(floor.coloured[rows, None], level, xp.inf)
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ DENSE = 128
 FIXED = 1e200
 """The curvature of a parameter that cannot move."""
 
-_CORE, _MARGIN = 40, 12
-"""Lines that a window solves for, and beside them on each side. Lines 12 bins apart overlap by under 3%."""
+_CORE, _MARGIN = 20, 10
+"""Lines that a window solves for, and beside them on each side. Lines 10 bins apart overlap by at most 3%."""
 
 _RIDGE = 1e-10
 """Added to diagonals, in proportion, so that lines which coincide leave the equations solvable."""

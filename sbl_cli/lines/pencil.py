@@ -40,7 +40,7 @@ def restarts(survey: Survey, whole: Problem, wanted: Array) -> LineSet:
             continue  # a trend, which is the baseline's
         if not 0 < len(lines) <= int(problem.most_lines[0]):
             continue
-        fit = refine(problem, in_order(problem, xp.asarray(lines[None])), xp.full(1, xp.inf), tol=0.05)
+        fit = refine(problem, in_order(problem, xp.asarray(lines[None])), xp.full((1, 1), xp.inf), tol=0.05)
         variance = xp.maximum(fit.rss / problem.dof(fit.size), problem.least_noise)
         level = xp.log(survey.noise.at(rows[:, None], xp.asarray(cells_of(whole).bins))[0]).mean()
         each = score.price(whole) + problem.line_dof * xp.log(n / variance)

@@ -109,7 +109,7 @@ class Contents:
                 which = which[hopeful]
                 problem = replace(self.problem.take(which), samples=self.values[which], shape=shape)
                 start = in_order(problem, xp.concatenate([lines[hopeful], new[hopeful, None]], axis=1))
-                fit = refine(problem, start, self.level[which], tol=0.05, most_steps=12)
+                fit = refine(problem, start, self.level[which, None], tol=0.05, most_steps=12)
                 decay = value_of(fit.lines, DECAY)
                 cycles = abs(problem.wrap(fit.lines[..., FREQUENCY])) + abs(value_of(fit.lines, DRIFT)) / 4
                 trend = (cycles <= xp.maximum(abs(decay), score.SLOWEST)) & problem.baseline

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array
 from sbl_cli.lines import aliases, budget, peaks
-from sbl_cli.lines.fit import Fit, doubtful, heights, refine
+from sbl_cli.lines.fit import TOLERANCE, Fit, doubtful, heights, refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Background, Noise
 from sbl_cli.lines.periodogram import periodogram
@@ -46,13 +46,15 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
         changed = []
         for rows, start in lines.groups(problem, running):
             size = start.shape[1]
-            state = _fitted(problem.take(rows), start, background.take(rows), hasty=not round_)
+            rough = rounds < 5 and background.floor is not None and bool(background.floor.coloured[rows].all())
+            state = _fitted(problem.take(rows), start, background.take(rows), hasty=not round_, rough=rough)
             moves = _Moves(state)
             moves.shrink(hasty=not round_)
             moves.grow((most[rows] - size) * (stalled[rows] < (1 if budget.is_long(problem) else _PATIENCE)))
             moves.drop_offsets()
             cut_short = moves.changed & (round_ >= (budget.MOVES if budget.is_crowded(problem, size) else rounds))
             moves.changed &= ~cut_short
+            cut_short |= rough
             stalled[rows] += moves.grown & (size < record[rows])
             record[rows] = xp.where(moves.grown, xp.maximum(record[rows], size + 1), record[rows])
             running[rows] = moves.changed
@@ -68,18 +70,16 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
         lines = LineSet.join(changed)
 
 
-def _fitted(problem: Problem, start: Array, background: Background, *, hasty: bool) -> Trials:
+def _fitted(problem: Problem, start: Array, background: Background, *, hasty: bool, rough: bool) -> Trials:
     xp, problem = problem.xp, replace(problem, centred=start.shape[-1] == 1)
-    lowest = xp.full(len(problem), xp.inf)
-    if background.floor is not None and start.shape[1]:
-        lowest = Noise(problem, lowest, lowest, Background(background.floor)).under_all(start)[0].min(axis=1)
+    lowest = background.floor_under(problem, xp.arange(len(problem)), start)
     if budget.is_crowded(problem, start.shape[1]):
-        fit = refine(problem, start, lowest, tol=0.02 * start.shape[1], most_steps=budget.STEPS)
+        fit = refine(problem, start, lowest, tol=1.0, most_steps=budget.STEPS)
     else:
-        fit = refine(problem, start, lowest, tol=0.01, hasty=hasty)
+        fit = refine(problem, start, lowest, tol=TOLERANCE, hasty=hasty, most_steps=3 if rough else 40)
     residual = fit.residual(problem)
     noise = Noise.of(problem, fit.rss, fit.size, background)
-    return Trials(problem, fit, residual, periodogram(problem, residual), noise, lowest)
+    return Trials(problem, fit, residual, periodogram(problem, residual), noise)
 
 
 class _Moves:

@@ -84,7 +84,7 @@ def update(steps: Steps, survey: Survey, humps: Humps, among: Array) -> np.ndarr
 
 
 def _jumps(level: np.ndarray, false_alarm: float) -> np.ndarray:
-    """The first sample after each, for up to one more than `MOST_STEPS`."""
+    """The first sample after each."""
     if len(level) < 8 * _SIDE:
         return np.zeros(0, int)
     medians = np.median(sliding_window_view(level, _SIDE), axis=1)
@@ -93,19 +93,20 @@ def _jumps(level: np.ndarray, false_alarm: float) -> np.ndarray:
     # Twice the usual level of log likelihood, since a median's tails are heavier than its spread says.
     deviations = sqrt(4 * log(len(level) / false_alarm))
     least = 1.48 * np.median(abs(change)) * deviations
-    places: list[int] = []
-    while abs(change[middle := int(abs(change).argmax())]) > least > 0 and len(places) <= MOST_STEPS:
-        before, after, around = medians[middle], medians[middle + _SIDE], level[middle : middle + 2 * _SIDE]
-        cost = np.cumsum(abs(around - before) - abs(around - after))
-        place = middle + 1 + int(cost[:-1].argmin())
-        sharp = abs(level[place] - level[place - 1]) > abs(after - before) / 2
-        # The new level must last, and stand out of the noise as it is here.
-        sides = level[max(place - 3 * _SIDE, 0) : place], level[place : place + 3 * _SIDE]
-        lasting = (np.median(sides[1]) - np.median(sides[0])) / (after - before + 1e-300) > 0.5
-        scatter = max(np.median(abs(np.diff(side, append=side[0]))) for side in sides)
-        places += [place] if sharp and lasting and abs(after - before) > deviations * scatter / 2 else []
-        change[max(middle - _SIDE, 0) : middle + _SIDE + 1] = 0
-    return np.unique(np.array(places, int))
+    size = abs(change)
+    around = sliding_window_view(np.pad(size, _SIDE), 2 * _SIDE + 1)
+    middles = np.flatnonzero((size > least) & (least > 0))
+    middles = middles[around[middles].argmax(axis=1) == _SIDE]
+    before, after = medians[middles, None], medians[middles + _SIDE, None]
+    around = sliding_window_view(level, 2 * _SIDE)[middles]
+    places = middles + 1 + np.cumsum(abs(around - before) - abs(around - after), axis=1)[:, :-1].argmin(axis=1)
+    jump = (after - before)[:, 0]
+    sharp = abs(level[places] - level[places - 1]) > abs(jump) / 2
+    # The new level must last, and stand out of the noise as it is here.
+    sides = sliding_window_view(np.pad(level, 3 * _SIDE, "reflect"), 6 * _SIDE)[places].reshape(-1, 2, 3 * _SIDE)
+    lasting = np.diff(np.median(sides, axis=2))[:, 0] / (jump + 1e-300) > 0.5
+    scatter = np.median(abs(np.diff(sides)), axis=2).max(axis=1)
+    return np.unique(places[sharp & lasting & (abs(jump) > deviations * scatter / 2)])
 
 
 def _repeat(places: np.ndarray) -> bool:

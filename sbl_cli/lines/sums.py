@@ -11,6 +11,7 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines import shapes
 from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
 from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.transforms import Transforms, transforms
 from sbl_cli.spectrum.fourier import Scattered
 from sbl_cli.spectrum.step import inner
 
@@ -21,39 +22,32 @@ _TRANSFORMED_FROM, _FEWEST_TRANSFORMED = 1 << 16, 8
 """Entries of a signal's atoms, and lines, from which a non-uniform FFT is quicker than writing the atoms out."""
 
 
-_FEWEST_EVEN = 600
+_FEWEST_EVEN = 250
 """The same number of lines with even sampling, where the other way is a matrix product."""
 
 
 def _transformed(problem: Problem, lines: int) -> bool:
-    enough = lines >= _FEWEST_TRANSFORMED and lines * problem.length >= _TRANSFORMED_FROM
-    return problem.times is not None and enough and not problem.shape.last
-
-
-def _many_even(problem: Problem, lines: Array) -> bool:
-    return lines.shape[1] >= _FEWEST_EVEN and problem.times is None and not problem.shape.last and problem.xp is np
+    if problem.times is None:
+        return lines >= _FEWEST_EVEN and problem.xp is np and not problem.shape.last
+    return lines >= _FEWEST_TRANSFORMED and lines * problem.length >= _TRANSFORMED_FROM and not problem.shape.last
 
 
 class Atoms:
     """The atoms of (B, K, P) lines.
 
     With even sampling, sample p·Q + q of an atom is coarse[p]·fine[q], so that sums over samples are matrix products
-    of tables with about √N columns. Atoms that drift are written out. At uneven times all are, unless there are
-    enough for a non-uniform FFT to take the steady ones.
+    of tables with about √N columns. Atoms that drift are written out. At uneven times all are. Where there are enough
+    lines, a non-uniform FFT takes the steady ones.
     """
 
     def __init__(self, problem: Problem, lines: Array, *, transform: bool = True) -> None:
         xp, n = problem.xp, problem.length
         self.problem, self.drifting = problem, None
-        self.transforms: tuple[Scattered, Scattered] | None = None
-        if _transformed(problem, lines.shape[1]) or (transform and _many_even(problem, lines)):
-            self.drifting, angles, u = (
-                _Drifting.among(problem, lines, shapes.DECAY),
-                2 * pi * lines[..., 0],
-                problem.u[None],
-            )
+        self.transforms: Transforms | None = None
+        if transform and _transformed(problem, lines.shape[1]):
+            self.drifting = _Drifting.among(problem, lines, shapes.DECAY)
             self.steady = 1.0 if self.drifting is None else ~self.drifting.marked[:, None]
-            self.transforms = Scattered(angles, u), Scattered(u, -angles)
+            self.transforms = transforms(problem, lines[..., shapes.FREQUENCY])
             return
         if problem.times is not None:
             self.coarse_u, self.fine_u = xp.zeros(1), problem.u
@@ -71,9 +65,9 @@ class Atoms:
     def synthesise(self, amplitudes: Array) -> Array:
         """Σ c·a for (B, L, K) amplitudes: (B, L, N). Of a real signal, its real part."""
         if self.transforms:
-            total = self.transforms[0](amplitudes * self.steady)
+            total = self.transforms.synthesise(amplitudes * self.steady)
         else:
-            total = synthesise(amplitudes, self.coarse, self.fine, self.problem.length)
+            total = synthesise(amplitudes, self.coarse, self.fine, self.problem.length, self.problem.real)
         if self.drifting:
             total = total + amplitudes @ self.drifting.choice.swapaxes(1, 2) @ self.drifting.atoms
         return self.problem.levelled(total.real if self.problem.real else total)
@@ -86,9 +80,7 @@ class Atoms:
     def project(self, values: Array) -> tuple[Array, Array]:
         """Σ conj(a)·v and Σ conj(iu·a)·v for (B, L, N) values, each (B, L, K). The weights are not applied."""
         if self.transforms:
-            both = self.problem.xp.concatenate([values, -1j * self.problem.u * values], axis=1)
-            both = self.transforms[1](both) * self.steady
-            plain, sloped = both[:, : values.shape[1]], both[:, values.shape[1] :]
+            plain, sloped = (sums * self.steady for sums in self.transforms.project(values))
         else:
             plain, sloped = project(values, self.coarse, self.fine, self.coarse_u, self.fine_u)
         if self.drifting:

@@ -47,18 +47,17 @@ class Exchange(Columns):
 
 @dataclass(frozen=True)
 class Trials:
-    """The state that moves start from. lowest: (B,) as `refine` takes its noise."""
+    """The state that moves start from."""
 
     problem: Problem
     fit: Fit
     residual: Array
     spectrum: Periodogram
     noise: Noise
-    lowest: Array
 
     def take(self, rows: Array) -> Trials:
         problem, fit, noise = self.problem.take(rows), self.fit.take(rows), self.noise.take(rows)
-        return Trials(problem, fit, self.residual[rows], self.spectrum.take(rows), noise, self.lowest[rows])
+        return Trials(problem, fit, self.residual[rows], self.spectrum.take(rows), noise)
 
     def additions(self, peaks: Peaks) -> Exchange:
         problem, xp, row = self.problem, self.problem.xp, peaks.row
@@ -181,8 +180,8 @@ class Trials:
                 amplitudes = xp.take_along_axis(self.fit.amplitudes[rows], members[part, None, :], axis=2)
                 atoms = Atoms(local, self.fit.lines[rows[:, None], members[part]])
                 local = local.with_samples(self.residual[rows] + atoms.synthesise(amplitudes))
-            before = self.fit.rss[rows]
-            fit = refine(local, start[part], self.lowest[rows], tol=0.05, goal=before - needed[part])
+            before, level = self.fit.rss[rows], self.noise.background.floor_under(local, rows, start[part])
+            fit = refine(local, start[part], level, tol=0.05, goal=before - needed[part])
             results.append((fit.lines, nearness(local, fit), before - fit.rss))
         return tuple(xp.concatenate(parts) for parts in zip(*results, strict=True))
 

@@ -99,7 +99,8 @@ def test_phasors_keep_their_digits_over_many_turns(gpu):
 )
 def test_sinusoids_are_summed_and_projected(gpu, height, width, n, lines):
     tables = normal(2, height, lines, seed=1), normal(2, width, lines, seed=2)
-    assert_as_portable(gpu, synthesise, normal(2, 3, lines), *tables, n)
+    for real in (False, True):
+        assert_as_portable(gpu, synthesise, normal(2, 3, lines), *tables, n, real)
     for values in (normal(2, 3, n), normal(2, 1, n).real):
         assert_as_portable(gpu, project, values, *tables, np.arange(height) / height, np.arange(width) / n)
 

@@ -115,7 +115,7 @@ def test_windows_of_lines_reach_the_fit_of_all_at_once(monkeypatch, drifting):
     rng = np.random.default_rng(0)
     bins = spaced(rng, 1024, 150, 1.5)
     problem = problem_of((tones(1024, bins, 1, rng.uniform(0, 6, 150)) + 0.1 * noise(rng, (1024,)))[None, None])
-    start, level = np.full((1, 150, 3 if drifting else 1), NAN), np.array([np.inf])
+    start, level = np.full((1, 150, 3 if drifting else 1), NAN), np.array([[np.inf]])
     start[0, 70, -1] = 0.1
     start[..., 0] = bins + rng.normal(0, 0.05, 150)
     windowed = refine(problem, start, level, tol=1e-5)
