@@ -96,7 +96,7 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
     xp, layout = problem.xp, cells_of(problem)
     if len(layout.of_bin) < _FEWEST_BINS or problem.known_noise is not None:
         return None
-    unevenness = _unevenness(problem, powers)
+    unevenness = _unevenness(problem, powers, _independence(problem))
     rows = xp.flatnonzero(suspect := unevenness > _SUSPECT)
     if not len(rows):
         return None
@@ -108,7 +108,7 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
     return floor
 
 
-def _unevenness(problem: Problem, powers: Powers) -> Array:
+def _unevenness(problem: Problem, powers: Powers, independent: Array) -> Array:
     """(B,) nats by which the mean power of any run of 2, 4, 8, ... cells differs more than their number explains."""
     xp, bins = problem.xp, powers.bins
     level = powers.sums.sum(axis=1, keepdims=True) / bins.sum(axis=1, keepdims=True) + 1e-300
@@ -119,7 +119,7 @@ def _unevenness(problem: Problem, powers: Powers) -> Array:
         even = sums.shape[1] // 2 * 2
         sums, bins = (part[:, :even:2] + part[:, 1:even:2] for part in (sums, bins))
         ratio = (sums + 1e-9) / (bins + 1e-9)
-        deviance = problem.snapshots * bins * (ratio - 1 - xp.log(ratio))
+        deviance = problem.snapshots * (1 + (bins - 1) * independent) * (ratio - 1 - xp.log(ratio))
         most = xp.maximum(most, deviance.max(axis=1) - log(sums.shape[1]))
     return most
 

@@ -131,6 +131,13 @@ class Problem:
         """`weights`, or ones that broadcast as they would."""
         return self.xp.ones((1, 1, self.length)) if self.weights is None else self.weights
 
+    @cached_property
+    def reweighted(self) -> tuple[Array, Array]:
+        """(B, 1 or L, T) places that include all samples whose weight is not 1, and what they lack of it."""
+        usual = self.all_weights == 1
+        places = self.xp.argsort(usual, axis=-1, kind="stable")[..., : self.length - int(usual.sum(axis=-1).min())]
+        return places, 1 - self.xp.take_along_axis(self.all_weights, places, axis=-1)
+
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
 

@@ -140,14 +140,14 @@ def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:
 def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int) -> Iterator[_Move]:
     contents, xp = Contents(survey, humps, regions, size), survey.problem.xp
     rivals, contested = list(contents.waveforms()), contents.may_be_broad.copy()
-    for which, _ in rivals:
+    for which, _, _ in rivals:
         contested[which] = True
     chosen, number = xp.flatnonzero(contested), contested.cumsum() - 1
     if not len(chosen):
         return
     contest = _Contest(survey, contents, chosen)
-    for which, fit in rivals:
-        contest.try_lines(number[which], widened(fit.lines, PARAMETERS), fit.amplitudes)
+    for which, lines, amplitudes in rivals:
+        contest.try_lines(number[which], lines, amplitudes)
     contest.try_lines(xp.flatnonzero(contest.humps_gone[1].any(axis=1)))
     contest.try_hump(xp.flatnonzero(contents.may_be_broad[chosen]))
     gain, places, used, numbers = map(to_host, (contest.best - contest.incumbent, *contest.local, chosen))

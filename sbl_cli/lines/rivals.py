@@ -10,14 +10,27 @@ import numpy as np
 
 from sbl_cli.devices import Array, fft, ifft, namespace
 from sbl_cli.lines import broad, score
+from sbl_cli.lines.baseband import Baseband
 from sbl_cli.lines.broad import Humps
-from sbl_cli.lines.fit import FASTEST_GROWTH, Fit, refine
+from sbl_cli.lines.fit import FASTEST_GROWTH, refine
 from sbl_cli.lines.lineset import marked, padded
 from sbl_cli.lines.periodogram import fourier_sums
 from sbl_cli.lines.problem import CLOSEST
 from sbl_cli.lines.regions import Region
-from sbl_cli.lines.shapes import DECAY, DRIFT, FREQUENCY, STEADY, WAVEFORMS, Shape, atoms, half_width, value_of
-from sbl_cli.lines.sums import Atoms, energy
+from sbl_cli.lines.shapes import (
+    DECAY,
+    DRIFT,
+    FREQUENCY,
+    PARAMETERS,
+    STEADY,
+    WAVEFORMS,
+    Shape,
+    atoms,
+    half_width,
+    value_of,
+    widened,
+)
+from sbl_cli.lines.sums import energy
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.trials import in_order
 from sbl_cli.spectrum.step import squared
@@ -34,7 +47,7 @@ class Contents:
 
     places, used, member: (T, K) each signal's lines in the survey, and those that may be replaced.
     hump_places, hump_used, hump_member: the same for its humps.
-    values: (T, L, N) the residual plus the members. band: its Fourier sums around the region.
+    values: the residual plus the members, in the `baseband`. band: its Fourier sums around the region.
     """
 
     def __init__(self, survey: Survey, humps: Humps, regions: list[Region], size: int) -> None:
@@ -56,10 +69,11 @@ class Contents:
         self.all_steady = ~(self.member & ~STEADY.describes(lines)).any(axis=1) & ~self.hump_member.any(axis=1)
 
         self.residual = survey.residual[self.row]
-        self.values = self.residual + humps.waveform(problem, *marked(self.hump_places, self.hump_member))
-        gone, amplitudes = survey.lines_at(*marked(self.places, self.member))
-        if gone.size:
-            self.values += Atoms(problem, gone).synthesise(amplitudes)
+        self.baseband = Baseband.of(problem.with_samples(self.residual), self.middle, size)
+        self.values = self.baseband.problem.samples + self.baseband.waveform(
+            *humps.atoms_of(*marked(self.hump_places, self.hump_member))[:2]
+        )
+        self.values += self.baseband.waveform(*survey.lines_at(*marked(self.places, self.member)))
         self.band, self.lowest, self.step = self._band(self.values, xp.arange(len(regions)))
         self.level = survey.noise.stiff_at(self.row, self.middle)
         ends = survey.noise.stiff_at(self.row[:, None], xp.stack([low, high], axis=1)).min(axis=1)
@@ -69,7 +83,7 @@ class Contents:
         """A hump's middle and first parameters: its own, or from the periodogram squared, which leaks little."""
         problem, xp = self.problem, self.problem.xp
         power = squared(self.band).sum(axis=1) / problem.snapshots + 1e-300
-        bins = self.lowest[:, None] + self.step * xp.arange(power.shape[1])
+        bins = (self.lowest + self.baseband.shift)[:, None] + self.step * xp.arange(power.shape[1])
         weights = (power / power.max(axis=1, keepdims=True)) ** 2
         weights /= weights.sum(axis=1, keepdims=True)
         middle = xp.where(
@@ -90,11 +104,11 @@ class Contents:
             start[own] = humps.parameters * xp.asarray([1.0, 0.0, 1.0, 1.0])
         return problem.wrap(middle), start
 
-    def waveforms(self) -> Iterator[tuple[Array, Fit]]:
-        """Regions, and lines of one shape that fit them nearly as well as what they would replace."""
-        xp = self.problem.xp
+    def waveforms(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Regions, and lines of one shape, with amplitudes, that fit nearly as well as what they would replace."""
+        xp, narrow, level = self.problem.xp, self.baseband.problem, self.level * self.baseband.share
         dropped = self.member.sum(axis=1) + (self.hump_member * self.humps.dof[self.hump_places]).sum(axis=1)
-        allowed = energy(self.problem, self.residual) + self.level * _DEAREST * (dropped + 1)
+        allowed = energy(narrow, narrow.samples) + level * _DEAREST * (dropped + 1)
         for shape in WAVEFORMS:
             which = xp.flatnonzero((~self.all_steady & self.may_be_broad | (shape is not STEADY)) & (self.goal == 0))
             band, lines = self.band[which], xp.zeros((len(which), 0, shape.last + 1))
@@ -107,15 +121,16 @@ class Contents:
                 if not len(hopeful):
                     break
                 which = which[hopeful]
-                problem = replace(self.problem.take(which), samples=self.values[which], shape=shape)
+                problem = replace(narrow.take(which), samples=self.values[which], shape=shape)
                 start = in_order(problem, xp.concatenate([lines[hopeful], new[hopeful, None]], axis=1))
-                fit = refine(problem, start, self.level[which, None], tol=0.05, most_steps=12)
-                decay = value_of(fit.lines, DECAY)
-                cycles = abs(problem.wrap(fit.lines[..., FREQUENCY])) + abs(value_of(fit.lines, DRIFT)) / 4
+                fit = refine(problem, start, level[which, None], tol=0.05, most_steps=12)
+                found, amplitudes = self.baseband.restored(which, fit.lines, fit.amplitudes)
+                decay = value_of(found, DECAY)
+                cycles = abs(self.problem.wrap(found[..., FREQUENCY])) + abs(value_of(found, DRIFT)) / 4
                 trend = (cycles <= xp.maximum(abs(decay), score.SLOWEST)) & problem.baseline
                 sound = (~trend & (decay > FASTEST_GROWTH)).all(axis=1)
                 if len(good := xp.flatnonzero(sound & (fit.rss < allowed[which]))):
-                    yield which[good], fit.take(good)
+                    yield which[good], widened(found[good], PARAMETERS), amplitudes[good]
                 more = xp.flatnonzero(sound & (half_width(fit.lines) > shape.distinct).all(axis=1))
                 if not len(more) or fit.size == _MOST_NEW:
                     break
@@ -126,23 +141,27 @@ class Contents:
         return abs(self.problem.wrap(bins - self.middle[:, None])) <= self.half[:, None]
 
     def _band(self, values: Array, which: Array) -> tuple[Array, Array, float]:
-        """(T, L, points) the sums within 3 bins of the region, over √mass; their first frequency; and their step."""
-        problem, xp = self.problem.take(which), self.problem.xp
+        """(T, L, points) the sums within 3 bins of the region, over √mass; their first baseband frequency and step."""
+        problem, xp = self.baseband.problem.take(which), self.problem.xp
         sums, first, step = fourier_sums(problem, values)
         offsets = xp.arange(round(self.size / step)) - round(self.size / step) // 2
-        index = xp.rint((self.middle[which, None] - first) / step).astype(int) + offsets
+        index = xp.rint(((self.middle - self.baseband.shift)[which, None] - first) / step).astype(int) + offsets
         inside = abs(offsets) * step < self.half[which, None] + 3
         inside &= abs(offsets) * step < problem.length / 2 if problem.cyclic else (index >= 0) & (index < sums.shape[2])
         band = xp.take_along_axis(sums, index[:, None] % sums.shape[2], axis=2)
-        return band * (inside / xp.sqrt(problem.mass)[:, None])[:, None], first + step * index[:, 0], step
+        return (
+            band * (inside / xp.sqrt(problem.mass * self.baseband.share)[:, None])[:, None],
+            first + step * index[:, 0],
+            step,
+        )
 
     def _matched(self, shape: Shape, band: Array, lowest: Array) -> tuple[Array, Array]:
         """The line of that shape, among its trial values, that matches the most energy of the band; and that energy."""
-        problem, xp, points = self.problem, namespace(band), band.shape[-1]
-        samples = round(2 * points * self.step)
-        series = ifft(band, 2 * points)[..., :samples]
+        problem, xp, points = self.baseband.problem, namespace(band), band.shape[-1]
+        samples = round(points * self.step)
+        series = ifft(band)[..., :samples]
         trials = shape.trials(series)
-        envelopes = atoms(trials, xp.arange(samples) / samples, problem.middle)
+        envelopes = atoms(trials, xp.arange(samples) / samples, self.problem.middle)
         matched = squared(fft(series[:, None] * envelopes.conj()[:, :, None], 4 * samples)).sum(axis=2)
         matched = (matched * (samples / squared(envelopes).sum(axis=2))[..., None]).reshape(len(band), -1)
         best = matched.argmax(axis=1)

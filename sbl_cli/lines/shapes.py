@@ -53,7 +53,7 @@ class Shape:
     def trials(self, band: Array) -> Array:
         """(T, C, P) lines at zero frequency to match with a band, given as (T, L, n) even samples of the record."""
         xp, n = namespace(band), band.shape[-1]
-        decays = [0.0, *decay_ladder(n / 4)] if DECAY in self.parameters else [0.0]
+        decays = [0.0, *decay_ladder(n / 2)] if DECAY in self.parameters else [0.0]
         lines = self.lines(xp.zeros((len(band), len(decays))), xp.asarray(decays))
         if DRIFT in self.parameters:  # a sweep of r bins makes x(u + τ)·conj(x(u)) a tone at r·τ bins
             lag, size = n // (8 if DECAY in self.parameters else 4), 16 * n

@@ -73,9 +73,9 @@ class Atoms:
         return self.problem.levelled(total.real if self.problem.real else total)
 
     def at(self, places: Array) -> Array:
-        """(B, G, K, T) the atoms at (B, G, T) samples of an even record, which must not drift."""
+        """(B, G, T, K) the atoms at (B, G, T) samples of an even record, which must not drift."""
         rows, width = self.problem.xp.arange(len(places))[:, None, None], self.fine.shape[1]
-        return (self.coarse[rows, places // width] * self.fine[rows, places % width]).swapaxes(2, 3)
+        return self.coarse[rows, places // width] * self.fine[rows, places % width]
 
     def project(self, values: Array) -> tuple[Array, Array]:
         """Σ conj(a)·v and Σ conj(iu·a)·v for (B, L, N) values, each (B, L, K). The weights are not applied."""
@@ -188,7 +188,7 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     if mirrored:
         lefts = xp.concatenate([left, left * xp.asarray([-1.0, 1.0, -1.0][: left.shape[-1]])], axis=1)
         rights = xp.concatenate([right, right], axis=1)
-    touched = 0 if weights is None or problem.times is not None else int((weights != 1).sum(axis=-1).max())
+    touched = 0 if weights is None or problem.times is not None else problem.reweighted[0].shape[-1]
     steady = left.shape[-1] == right.shape[-1] == 1
     if problem.times is not None or (steady and _dear(problem, touched, right[0].size, left.shape[2])):
         return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored))
@@ -196,10 +196,8 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     whole = dirichlet(*poles, problem.length) if problem.centred else _geometric(*poles, problem.length, highest)
     total = [moment[:, :, None] for moment in whole]
     total = (total + total[-1:] * 2)[: highest + 1]
-    if weights is not None and touched:
-        places = xp.argsort(weights == 1, axis=-1, kind="stable")[..., :touched]
-        lost = 1 - xp.take_along_axis(weights, places, axis=-1)
-        parts = _summed(problem, left, right, highest, mirrored, places, lost)
+    if touched:
+        parts = _summed(problem, left, right, highest, mirrored, *problem.reweighted)
         total = [whole - part for whole, part in zip(total, parts, strict=True)]
     return _patched(problem, lefts, rights, total)
 
@@ -252,13 +250,15 @@ def _with_drift(problem: Problem, left: Array, right: Array, total: list[Array])
     if not drifting:
         return total
     values, patched = drifting.atoms[:, None] * some.all_weights[:, :, None], []
-    for moment in total:
-        sums = others.project(values.reshape(len(row), -1, problem.length))[0].reshape(*values.shape[:3], -1)
+    for power, moment in enumerate(total):
+        if not power % 2:  # a projection gives two powers
+            values = values * -(problem.u**2) if power else values
+            both = others.project(values.reshape(len(row), -1, problem.length))
+        sums = (-both[1] if power % 2 else both[0]).reshape(*values.shape[:3], -1)
         moment = moment + xp.zeros((count, windows, values.shape[1], 1, lines))
         columns = sums.swapaxes(2, 3) @ drifting.choice[:, None]
         moment[row, window] = xp.where(drifting.marked[:, None, None], columns, moment[row, window])
         patched.append(moment)
-        values = values * (1j * problem.u)
     return patched
 
 
@@ -285,26 +285,28 @@ def _geometric(left: Array, right: Array, n: int, highest: int) -> list[Array]:
 def _summed(
     problem: Problem, left: Array, right: Array, highest: int, mirrored: bool, places: Array, weights: Array
 ) -> list[Array]:
-    """The moments, term by term, over (B or 1, G, T) samples with those weights."""
-    xp = problem.xp
-    total: list[Array] = [0] * (highest + 1)
+    """The moments, term by term, over (B or 1, G, T) samples with those weights.
+
+    One real product of the atoms' real and imaginary parts gives every power, with and without the conjugate.
+    """
+    xp, total, orders = problem.xp, 0, problem.xp.arange(highest + 1).reshape(-1, 1, 1, 1, 1)
 
     def sampler(lines: Array) -> Callable[[Array], Array]:
-        """From places to (B, windows, G, K, T) atoms."""
-        if problem.times is not None:
-            return lambda some: shapes.atoms(lines[:, :, None], problem.u[some[:, None, :, None]], problem.middle)
-        atoms = Atoms(problem, lines.reshape(len(lines), -1, lines.shape[-1])[..., : shapes.DRIFT], transform=False)
-        return lambda some: atoms.at(some).reshape(*some.shape[:2], *lines.shape[1:3], some.shape[2]).swapaxes(1, 2)
+        """From places to (B, G, T, windows·K) atoms."""
+        flat = lines.reshape(len(lines), -1, lines.shape[-1])
+        if problem.times is None:
+            return Atoms(problem, flat[..., : shapes.DRIFT], transform=False).at
+        return lambda some: shapes.atoms(flat[:, None], problem.u[some[:, :, None]], problem.middle).swapaxes(2, 3)
 
-    samplers = [sampler(right)] + ([] if left is right else [sampler(left)])
-    step = max(MOST_ENTRIES // max((left[..., 0].size + right[..., 0].size) * weights.shape[1], 1), 16)
+    samplers = [sampler(left)] + ([] if left is right else [sampler(right)])
+    step = max(MOST_ENTRIES // max(4 * (left[..., 0].size + right[..., 0].size) * weights.shape[1], 1), 16)
     for start in range(0, places.shape[-1], step):
         some = places[..., start : start + step]
-        atoms = [at(some) for at in samplers]
-        rows = (atoms[-1] * weights[:, None, :, None, start : start + step]).conj()
-        rows = xp.concatenate([rows, rows.conj()], axis=-2) if mirrored else rows
-        for power in range(highest + 1):
-            total[power] = total[power] + 1j**power * (rows @ atoms[0].swapaxes(-1, -2))
-            rows = rows * problem.u[some[:, None, :, None]] if power < highest else rows
-    size = left.shape[2]
-    return [xp.concatenate([part[..., :size, :], part[..., size:, :]], axis=1) for part in total] if mirrored else total
+        parts = [xp.ascontiguousarray(at(some)).view(float) for at in samplers]
+        parts = [part.reshape(*part.shape[:3], left.shape[1], -1).transpose(0, 3, 1, 2, 4) for part in parts]
+        powers = weights[:, None, :, start : start + step] * problem.u[some[:, None]] ** orders
+        total = total + (parts[0] * powers[..., None]).swapaxes(-1, -2) @ parts[-1]
+    sums = xp.ascontiguousarray(total).view(complex)  # rows of the left atoms' real and imaginary parts, in turn
+    real, imaginary = sums[..., ::2, :], 1j * sums[..., 1::2, :]
+    sums = xp.concatenate([real - imaginary, real + imaginary], axis=2) if mirrored else real - imaginary
+    return [1j**power * sums[power] for power in range(highest + 1)]

@@ -50,15 +50,21 @@ def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
     rows = xp.flatnonzero(peaked & measurable(noise))
     if not len(rows):
         return None
-    some, layout = given.take(rows), cells_of(problem)
-    spectrum = periodogram(some, survey.residual[rows])
-    cells = means(layout.cell_at(spectrum.bins) // 2, spectrum.power, (len(layout.centres) + 1) // 2)
+    some, residual, kept = given.take(rows), survey.residual[rows], present[rows]
     # Power from a few bins swells and fades by itself, and to weigh it down would only make it leak.
-    wide = cells.mean(axis=1) ** 2 > _NARROWEST * (cells**2).mean(axis=1)
+    if bool((kept < SET_ASIDE).any()):
+        kept = xp.where(_is_wide(some, residual * (kept < SET_ASIDE)[:, None]), kept, 1)
     whole = xp.ones((len(problem), problem.length))
-    whole[rows] = xp.where(wide[:, None], _factors(problem, power[rows], held[rows] > 0, some.count), present[rows])
+    whole[rows] = xp.where(_is_wide(some, residual), _factors(problem, power[rows], held[rows] > 0, some.count), kept)
     whole[_periodic(survey, power * ((whole < SET_ASIDE) & (power > _CUT**2)))] = 1
     return whole
+
+
+def _is_wide(problem: Problem, values: Array) -> Array:
+    """(B, 1) whether the power of the (B, L, N) values fills `_NARROWEST` of the band."""
+    layout, spectrum = cells_of(problem), periodogram(problem, values)
+    cells = means(layout.cell_at(spectrum.bins) // 2, spectrum.power, (len(layout.centres) + 1) // 2)
+    return (cells.mean(axis=1) ** 2 >= _NARROWEST * (cells**2).mean(axis=1))[:, None]
 
 
 def _periodic(survey: Survey, outlying: Array) -> Array:
