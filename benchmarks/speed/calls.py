@@ -44,7 +44,7 @@ def stages(path: Path) -> dict[str, tuple[float, float]]:
     """Seconds in each stage of one estimate, and of those the seconds inside NumPy's and SciPy's FFTs."""
     import scipy.fft
 
-    from sbl_cli.analysis import chunk as analysis
+    from sbl_cli.analysis import stages as analysis
 
     spent: Counter[str] = Counter()
 

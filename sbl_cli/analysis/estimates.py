@@ -8,14 +8,14 @@ import numpy as np
 
 from sbl_cli.analysis.rows import array
 
-SHAPE_TYPE = "U8"
-
 _STRONG = 0.03
 """The share of the lines' power from which one says something of the signal as a whole."""
 
 
 def strong_among(lines: dict[str, np.ndarray], marked: np.ndarray, count: int) -> np.ndarray:
     """For each of `count` signals, whether a marked line is strong. An offset does not count."""
+    if not marked.any():
+        return np.zeros(count, bool)
     index, amplitude = lines["index"], lines["amplitude"] * (lines["frequency_std"] > 0)
     largest = np.full(count, np.finfo(float).tiny)
     np.maximum.at(largest, index, amplitude)

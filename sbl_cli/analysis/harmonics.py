@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sbl_cli.analysis.estimates import Estimates
-from sbl_cli.analysis.scaling import scaled, with_error_bars
+from sbl_cli.analysis.scaling import scaled
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.lines.problem import Problem
@@ -32,13 +32,12 @@ def with_harmonics(estimates: Estimates, signals: Signals, settings: Settings, t
     real = timebase.real or bool(zoom and zoom.line_gain != 1)
     whole = signals.times is None and not zoom
     axis = Axis(timebase.span, timebase.length if whole else None, real)
-    data, scales = scaled(signals.samples, timebase, robust=not settings.keep_outliers), np.ones(len(signals.samples))
+    data, scales = scaled(np, signals, timebase, robust=not settings.keep_outliers), np.ones(len(signals.samples))
     scales[data.rows] = data.scale
     refits = len(data.rows) and not (settings.band or settings.damped or settings.joint)
     problem, slow = None, np.zeros(len(scales), bool)
     if refits:
-        batch = with_error_bars(data, signals, timebase)
-        problem = problem_of(batch, false_alarm=settings.false_alarm, span=timebase.span, quantum=data.quantum)
+        problem = problem_of(data.batch, false_alarm=settings.false_alarm, span=timebase.span, quantum=data.quantum)
         problem = problem.with_samples(problem.levelled(problem.samples))
         slow[data.rows] = are_slow(problem)
     # White noise of variance σ² has the power of a cosine of amplitude √2·σ. Only its part in the band counts.

@@ -6,6 +6,7 @@ import pytest
 from benchmarks.scenes import spread
 from sbl_cli import devices
 from sbl_cli.analysis import chunk as analysis
+from sbl_cli.analysis import stages
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.tuning import weighed
 from sbl_cli.settings import Settings
@@ -24,12 +25,12 @@ from tests.spectrum.signals import tones
     ],
 )
 def test_kernels_load_sooner_where_they_save_more_and_for_both_stages(n, snapshots, workload, expected, monkeypatch):
-    seen, find_lines = [], analysis.find_lines
+    seen, find_lines = [], stages.find_lines
 
     def note(_iteration=None):
         seen.append(devices.compiled())
 
-    monkeypatch.setattr(analysis, "find_lines", lambda *args, **options: note() or find_lines(*args, **options))
+    monkeypatch.setattr(stages, "find_lines", lambda *args, **options: note() or find_lines(*args, **options))
     signals = Signals(samples=tones(np.arange(n), count=1, snapshots=snapshots))
     analysis.analyse(signals, Settings(max_iter=1, joint=snapshots > 1), workload=workload, on_iteration=note)
     assert len(seen) > 1 and set(seen) == {expected}
