@@ -16,6 +16,7 @@ from sbl_cli.results.result import Result
 from sbl_cli.results.text import counted, printable
 
 _MOST_CAPTIONS = 6
+_MARKER = 0.01  # of the view: a narrower bar is hidden by its line's marker
 
 
 def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None, window: str | None) -> Figure:
@@ -118,12 +119,12 @@ def _above(axes: Axes, result: Result, lines: dict[str, np.ndarray]) -> None:
 
 def _extents(axes: Axes, result: Result, index: int, lines: dict[str, np.ndarray]) -> None:
     """The frequencies that each line covers, and any band that stands out and was left as noise."""
-    half = views.half_extent(result, lines)
+    half, (left, right) = views.half_extent(result, lines), axes.get_xlim()
     if (wide := half > 0).any():
         frequency, level = lines["frequency"][wide], decibels(lines["amplitude"][wide])
-        axes.hlines(
-            level, frequency - half[wide], frequency + half[wide], RED, linewidth=3, alpha=0.4, label="width or sweep"
-        )
+        seen = np.minimum(frequency + half[wide], right) - np.maximum(frequency - half[wide], left)
+        name = "width or sweep" if seen.max() > _MARKER * (right - left) else ""
+        axes.hlines(level, frequency - half[wide], frequency + half[wide], RED, linewidth=3, alpha=0.4, label=name)
     if result.noise_band is not None and result.noise_share is not None and result.noise_share[index] > 0:
         (low, high), (first, last) = result.noise_band[index], views.extent(result)
         label = f"left as noise, {100 * result.noise_share[index]:.3g}% of the power"

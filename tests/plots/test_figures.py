@@ -73,6 +73,13 @@ def test_the_two_wobbles_of_the_pole_are_seen_apart_with_their_periods():
     assert any(text.get_text().startswith("365") and text.get_text().endswith("days") for text in axes.texts)
 
 
+def test_a_width_is_in_the_legend_only_where_its_bar_can_be_seen(tones):
+    result = replace(tones, lines=tones.lines | {"width": np.array([0.002, np.nan, np.nan])})
+    assert "width or sweep" in legend(plots.draw(result, xlim=(0.09, 0.11)))
+    for xlim in [(0, 0.5), (0.19, 0.22)]:
+        assert "width or sweep" not in legend(plots.draw(result, xlim=xlim))
+
+
 def test_a_real_signal_is_drawn_one_sided():
     axes = plots.draw(sbl_cli.estimate(sbl_cli.simulate([5, 45], fs=100, real=True, snr=20, seed=1))).axes[0]
     assert (axes.get_xlim(), axes.get_xlabel()) == ((0, 50), "frequency (Hz)")
