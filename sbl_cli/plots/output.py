@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import mmap
 import os
 import warnings
@@ -21,26 +22,37 @@ _STORED_TAGS = {  # by the file's first bytes: how each format holds the tag
 _UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
-def save(figure: Figure, file: IO[bytes] | str | os.PathLike[str], format: str) -> None:
-    """Write "png", "svg" or "pdf". The same figure gives the same bytes."""
+def save(figure: Figure, file: IO[bytes] | str | os.PathLike[str], format: str, *, source: str | None = None) -> None:
+    """Write "png", "svg" or "pdf". The same figure gives the same bytes.
+
+    source: names what was drawn. A PNG keeps its hash, for `is_tagged`.
+    """
     import matplotlib
 
+    metadata = {"Creator": _TAG, **_UNDATED.get(format, {})}
+    if source is not None and format == "png":
+        metadata["Source"] = _hashed(source)
     # Journals refuse Type 3 fonts, which are Matplotlib's default.
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": _TAG}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(file, format=format, dpi=200, metadata={"Creator": _TAG, **_UNDATED.get(format, {})})
+        figure.savefig(file, format=format, dpi=200, metadata=metadata)
 
 
-def is_tagged(path: str | os.PathLike[str]) -> bool:
-    """Whether `save` wrote this file."""
+def is_tagged(path: str | os.PathLike[str], source: str | None = None) -> bool:
+    """Whether `save` wrote this file; with a `source`, as a PNG of that."""
     if not os.path.isfile(path):
         return False
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            tag = _STORED_TAGS.get(content[:4])
+            tag = _STORED_TAGS.get(content[:4]) if source is None else f"tEXtSource\0{_hashed(source)}"
             return tag is not None and content.find(tag.encode()) >= 0
     except (OSError, ValueError):  # unreadable, or empty
         return False
+
+
+def _hashed(source: str) -> str:
+    """So that a figure that is shared gives away no path."""
+    return hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
 
 
 def show(figure: Figure) -> None:
