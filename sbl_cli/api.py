@@ -101,8 +101,7 @@ def estimate(
         for _, notes in outputs.write(plan, result) if outputs else ():
             for note in notes:
                 warnings.warn(note, RuntimeWarning, stacklevel=2)
-    # A single chunk's samples may be a view of the caller's array, which the caller is free to change.
-    return replace(result, samples=np.array(result.samples)) if spectrum and len(parts) == 1 else result
+    return result
 
 
 estimate.__signature__ = Signature([*list(signature(estimate).parameters.values())[:-1], *_OPTIONS.values()])  # type: ignore[attr-defined]

@@ -34,7 +34,7 @@ def declared(*groups: Any) -> Iterator[tuple[Parameter, Mapping[str, Any]]]:
 
 def picked(group: type[Group], values: Mapping[str, Any]) -> Group:
     """The dataclass with those of `values` that are its fields."""
-    return group(**{entry.name: values[entry.name] for entry in fields(group) if entry.name in values})  # type: ignore[arg-type]
+    return group(**{name: value for name, value in values.items() if name in group.__dataclass_fields__})  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True, kw_only=True)

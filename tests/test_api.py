@@ -29,7 +29,7 @@ def test_the_callers_array_is_neither_changed_nor_kept(tones):
     before = signals.copy()
     result = estimate(signals)
     np.testing.assert_array_equal(signals, before)
-    assert not np.shares_memory(result.samples, signals)
+    assert signals.flags.writeable and not np.shares_memory(result.samples, signals)
 
 
 def test_only_the_lines_can_be_asked_for(tones):

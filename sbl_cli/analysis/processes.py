@@ -37,13 +37,14 @@ def in_units(
 def extents(timebase: Timebase, times: np.ndarray | None, count: int) -> np.ndarray:
     """`Estimates.extent`, for that many signals at those uneven times, if any."""
     origin, first = 0.0 if times is None else float(times.min()), -timebase.reference / timebase.rate + 0.0
-    return np.tile([origin, first, first + (timebase.length - 1) / timebase.rate, 1 / timebase.bin_width], (count, 1))
+    extent = origin, first, first + (timebase.length - 1) / timebase.rate, 1 / timebase.bin_width
+    return np.array([extent]).repeat(count, axis=0)
 
 
 def first_levels(lines: Lines, present: Array | None) -> np.ndarray:
     """(B,) the level before the first step, at which the steps have a weighted mean of zero."""
     steps, levels = lines.steps, np.zeros(len(lines.steps.sizes))
-    for row in np.flatnonzero(steps.places[:, 0] >= 0).tolist():
+    for row in (steps.places[:, 0] >= 0).nonzero()[0].tolist():
         weights = to_host(lines.remainder.factors[row] * (1 if present is None else present[row]))
         later = np.cumsum(weights[::-1])[::-1]
         levels[row] = -steps.sizes[row] @ later[steps.places[row]] / later[0]

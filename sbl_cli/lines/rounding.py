@@ -9,10 +9,16 @@ from __future__ import annotations
 
 from math import pi
 
+import numpy as np
+
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.problem import Problem
 
-_LOOKED_AT, _TESTED = 512, 12
+_LOOKED_AT = 512
+_TESTED = np.linspace(0, 1, 12)
+"""Quantiles of the large samples, which must all be multiples of a step."""
+
+_DECIMALS, _FRACTIONS = 10.0 ** -np.arange(11)[:, None], 1 / np.arange(1, 17)[:, None]
 _FEWEST_LEVELS = 8
 
 
@@ -23,35 +29,42 @@ def quantum(samples: Array) -> Array:
     least difference (an instrument's scaled counts).
     """
     xp = namespace(samples)
-    values = xp.ascontiguousarray(samples[:, 0, :_LOOKED_AT]).view(xp.float64)
+    values = xp.ascontiguousarray(samples[:, 0, :_LOOKED_AT]).view(float)
     ordered = xp.sort(abs(values), axis=1)
-    # Outliers stand above a gap, and their digits say nothing of the others'.
-    top = ordered[:, 3 * values.shape[1] // 4 :]
-    below_gap = xp.where((top[:, 1:] > 4 * top[:, :-1]) & (top[:, :-1] > 0), top[:, :-1], xp.inf)
-    largest = xp.concatenate([below_gap, ordered[:, -1:]], axis=1).min(axis=1, keepdims=True)
-    last = (ordered <= largest).sum(axis=1, keepdims=True) - 1
-    picks = xp.linspace(0, 1, _TESTED)
-    first_large = (ordered < largest / 4).sum(axis=1, keepdims=True)
-    tested = xp.take_along_axis(ordered, (first_large + picks * (last - first_large)).astype(int), axis=1)
-    largest = xp.maximum(largest, 1e-290)
+    tested = _large_samples(ordered)
+    largest = xp.maximum(tested[-1], 1e-290)
 
-    unit = xp.ldexp(xp.ones_like(largest), xp.frexp(largest)[1] - 55)
+    unit = xp.ldexp(2.0**-55, xp.frexp(largest)[1])  # the last place of a double that is a quarter as large
     whole = (tested / unit).astype(xp.int64)
-    lowest_bit = (whole & -whole).min(axis=1, keepdims=True) * unit
-    single = (whole % 2**29 == 0).all(axis=1, keepdims=True)
-    binary = xp.where(single, xp.maximum(lowest_bit, unit * 2**31), lowest_bit)
+    binary = (whole & -whole).min(axis=0) * unit
+    single = binary >= unit * 2**29
+    precision = xp.where(single, unit * 2**31, 0)
 
     differences = ordered[:, 1:] - ordered[:, :-1]
-    least = xp.where(differences > 1e-9 * largest, differences, largest).min(axis=1, keepdims=True)
-    steps = xp.concatenate([10 ** (xp.floor(xp.log10(largest)) - xp.arange(11)), least / xp.arange(1, 17)], axis=1)
-    counts = tested[:, None, :] / steps[:, :, None]
-    fits = (abs(counts - xp.rint(counts)) < 1e-4).all(axis=2) | (
-        single & (abs(counts - xp.rint(counts)) < 2e-7 * counts).all(axis=2) & (counts.max(axis=2) < 1e5)
-    )
-    step = xp.maximum(binary[:, 0], xp.where(fits, steps, 0).max(axis=1))
-    coarse = values.max(axis=1) - values.min(axis=1) < _FEWEST_LEVELS * step
+    least = xp.where(differences > 1e-9 * largest[:, None], differences, largest[:, None]).min(axis=1)
+    steps = xp.concatenate([xp.asarray(_DECIMALS) * 10 ** xp.floor(xp.log10(largest)), xp.asarray(_FRACTIONS) * least])
+    counts = tested[:, None] / steps
+    # Single precision blurs a count by 2·10⁻⁷ of itself, which still tells 10⁵ steps apart.
+    tolerance = xp.where(single & (counts[-1] < 1e5), xp.maximum(2e-7 * counts, 1e-4), 1e-4)
+    fits = (abs(counts - xp.rint(counts)) < tolerance).all(axis=0)
+    step = xp.maximum(xp.maximum(binary, precision), (steps * fits).max(axis=0))
     # A few round levels are the signal itself, not its rounding; but single precision has rounded it all the same.
-    return xp.where(coarse, xp.where(single, unit * 2**31, 0)[:, 0], step)
+    return xp.where(values.max(axis=1) - values.min(axis=1) < _FEWEST_LEVELS * step, precision, step)
+
+
+def _large_samples(ordered: Array) -> Array:
+    """(T, B) of the (B, n) ascending magnitudes, from a quarter of the largest up to it.
+
+    Outliers stand above a gap in the top quarter. Their digits say nothing of the others', so they are left out.
+    """
+    xp, (count, n) = namespace(ordered), ordered.shape
+    start, rows = 3 * n // 4, xp.arange(count)
+    below_gap = ordered[:, start:] > 0
+    below_gap[:, :-1] &= ordered[:, start + 1 :] > 4 * ordered[:, start:-1]
+    below_gap[:, -1] = True
+    last = start + below_gap.argmax(axis=1)
+    first = (ordered >= ordered[rows, last, None] / 4).argmax(axis=1)
+    return ordered[rows, (first + xp.asarray(_TESTED)[:, None] * (last - first)).astype(int)]
 
 
 def least_loss(problem: Problem, rss: Array) -> Array:

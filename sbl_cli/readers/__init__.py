@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +43,7 @@ def from_array(
     with reading("the array"):
         contents, selection = array_contents(array, {"times": times, **beside}, selection)
     contents.source = "the array"
-    return replace(interpret(contents, selection), source="array")
+    return interpret(contents, selection, source="array")
 
 
 def read_dictionary(path: str | Path) -> np.ndarray:

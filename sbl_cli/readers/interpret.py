@@ -26,7 +26,8 @@ from sbl_cli.simulation import Truth
 _SLOW = 600  # seconds between samples, from which few people think in Hz
 
 
-def interpret(contents: Contents, selection: Selection) -> Recording:
+def interpret(contents: Contents, selection: Selection, source: str | None = None) -> Recording:
+    """source: the recording's name, where it is not what errors call the contents."""
     _validate(selection)
     with reading(contents.source), np.errstate(all="ignore"):
         choice = choose(contents.variables, selection)
@@ -66,7 +67,7 @@ def interpret(contents: Contents, selection: Selection) -> Recording:
                 contents.check()
 
     return Recording(
-        source=contents.source,
+        source=source or contents.source,
         count=layout.count,
         length=length,
         real=layout.real,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -41,12 +42,12 @@ class Layout:
         inner = max((k for k, n in enumerate(outer) if n > 1), default=self.axis)
         blocks = []
         while first < last:  # one run of signals along the innermost axis at a time
-            place = [int(k) for k in np.unravel_index(first, outer)]
+            place = [first // math.prod(outer[k + 1 :]) % n for k, n in enumerate(outer)]
             run = min(last - first, outer[inner] - place[inner])
             index = [slice(k, k + 1) for k in place]
             index[inner] = slice(place[inner], place[inner] + run)
             index[self.axis] = slice(start, stop)
-            blocks.append(np.moveaxis(self.variable.load(tuple(index)), self.axis, -1).reshape(run, stop - start))
+            blocks.append(self.variable.load(tuple(index)).swapaxes(self.axis, -1).reshape(run, stop - start))
             first += run
         return np.ascontiguousarray(as_samples(blocks[0] if len(blocks) == 1 else np.concatenate(blocks)))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 
 def _any_of(text: str) -> frozenset[str]:
@@ -31,6 +32,7 @@ _PARTS = {"r": "i", "re": "im", "real": "imag", "i": "q", "inphase": "quadrature
 _BRACKETED = re.compile(r"\s*[(\[（]([^()\[\]]*)[)\]）]\s*$")
 
 
+@lru_cache
 def key(name: str) -> str:
     """A name without its letter case, punctuation or bracketed unit."""
     return "".join(words(split_unit(name)[0]))
@@ -46,6 +48,7 @@ def split_unit(name: str) -> tuple[str, str | None]:
     return (name[: match.start()], match[1].strip()) if match and match.start() else (name, None)
 
 
+@lru_cache
 def says_time(name: str) -> bool:
     found = words(split_unit(name)[0])
     return bool(_TIME.intersection(found) and not {"series", "domain"}.intersection(found)) or key(name) in _CALENDAR

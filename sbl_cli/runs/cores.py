@@ -15,10 +15,15 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS
 def allowed_cores() -> int:
     """The cores that taskset or Slurm allows, within a container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _quota() or cores)
+
+
+@cache
+def _quota() -> int | None:
     with suppress(OSError, ValueError):  # no control group, or "max" for no quota
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
+        return math.ceil(quota / period)
+    return None
 
 
 def cap_unloaded_libraries(threads: int) -> None:
@@ -34,7 +39,8 @@ def capped_loaded_libraries(threads: int) -> AbstractContextManager[Any]:
         pools = _thread_pools()
     except ModuleNotFoundError:  # `make gpu-check` runs from a checkout, with whatever is installed
         return nullcontext()
-    return pools.limit(limits={pool["prefix"]: min(threads, pool["num_threads"]) for pool in pools.info()})
+    over = {pool.prefix: threads for pool in pools.lib_controllers if pool.num_threads > threads}
+    return pools.limit(limits=over) if over else nullcontext()
 
 
 @cache

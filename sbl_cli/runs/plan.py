@@ -146,7 +146,7 @@ class Plan:
         return Result(
             **vars(estimates),
             header=self.header,
-            samples=shown.samples if keep else None,
+            samples=shown.samples.copy() if keep else None,  # a chunk may be a view of the caller's array
             samples_rate=shown.sample_rate,
             samples_centre=shown.centre_frequency,
             times=signals.times if keep else None,

@@ -48,7 +48,8 @@ class Placement:
 
     @property
     def cores(self) -> int:
-        return min(self.jobs or allowed_cores(), allowed_cores())
+        allowed = allowed_cores()
+        return min(self.jobs or allowed, allowed)
 
 
 def place(*, device: str | None, gpu: bool, jobs: int | None, scheduler: str | None) -> Placement:

@@ -67,15 +67,18 @@ class Task:
             on_iteration=on_iteration,
         )
         try:
-            samples = signals.samples
-            rows = max((self.most_samples or samples.size) // samples[0].size, 1)
-            parts = (replace(signals, samples=samples[first : first + rows]) for first in range(0, len(samples), rows))
+            parts = [signals] if self.most_samples is None else _split(signals, self.most_samples)
             estimates = join([_sparing_the_rest(estimate, part) for part in parts])
         except SblError as error:
             return error
         except MemoryError:
             return InputError("out of memory; take less at a time with --band or --frame, or lower --jobs")
         return estimates if self.keep_spectrum else without_spectrum(estimates)
+
+
+def _split(signals: Signals, most_samples: int) -> list[Signals]:
+    samples, rows = signals.samples, max(most_samples // signals.samples[0].size, 1)
+    return [replace(signals, samples=samples[first : first + rows]) for first in range(0, len(samples), rows)]
 
 
 def _sparing_the_rest(estimate: Callable[[Signals], Estimates], signals: Signals) -> Estimates:

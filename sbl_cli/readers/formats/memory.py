@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from itertools import permutations
 from typing import Any
 
@@ -32,11 +33,14 @@ def array_contents(data: Any, beside: dict[str, ArrayLike | None], selection: Se
             values = values.astype(str) if (values := _as_array(given)).dtype == object else values
             contents.variables = [v for v in contents.variables if v.name != name] + array_variables(name, values)
             chosen["time" if name == "times" else name] = name
-    return contents, replace(selection, **chosen)
+    return contents, replace(selection, **chosen) if chosen else selection
 
 
 def array_variables(name: str, array: np.ndarray) -> list[Variable]:
-    return typed_variables(name, array.shape, array.dtype, lambda index: np.array(array[index]))
+    """They load views, which are read-only since the array may be a caller's."""
+    array = array.view()
+    array.flags.writeable = False
+    return typed_variables(name, array.shape, array.dtype, lambda index: np.asarray(array[index]))
 
 
 def range_variable(name: str, base: float, limit: float, step: float) -> Variable:
@@ -72,6 +76,7 @@ def _as_array(values: ArrayLike) -> np.ndarray:
         raise Unreadable("has rows of different lengths; pad the short ones with NaN") from None
 
 
+@cache
 def _type_name(dtype: np.dtype) -> str:
     return "text" if kind_of(dtype) == "text" else dtype.name
 
