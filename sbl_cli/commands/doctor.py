@@ -33,6 +33,7 @@ def doctor(
 def _host_facts(cores: int) -> dict[str, Any]:
     import platform
 
+    import numpy  # noqa: F401  (it loads the BLAS whose threads are counted)
     from threadpoolctl import threadpool_info
 
     from sbl_cli.limits import available_memory

@@ -20,7 +20,7 @@ def test_it_reports_versions_threads_and_the_gpu_on_any_machine(sbl):
     facts = {line[:12].strip(): line[12:] for line in sbl("doctor").stdout.splitlines()}
     assert (facts["sbl"], facts["numpy"]) == (__version__, np.__version__)
     assert int(facts["cores"]) >= 1
-    assert facts["threads"]
+    assert " in " in facts["threads"]
     assert ("fix" in facts) == facts["GPU"].startswith("not usable")
 
 
