@@ -81,7 +81,7 @@ def estimate(
 
         if len(sources) > 1:
             raise UsageError("--plot draws one input; for several, run sbl plot on each result")
-        figure = figure_target(plot, force=force, inputs=protected)
+        figure = figure_target(plot, force=force, inputs=protected, option="--plot")
         if destination.file and figure.real_path == destination.file.resolve():
             raise UsageError(f"-o and --plot both name {plot}; give each its own file")
     outputs = None

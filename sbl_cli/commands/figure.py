@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 
-def figure_target(path: Path, *, force: bool, inputs: frozenset[tuple[int, int]], result: Path | None = None) -> Target:
+def figure_target(
+    path: Path, *, force: bool, inputs: frozenset[tuple[int, int]], result: Path | None = None, option: str = "-o"
+) -> Target:
     """It may replace any figure that sbl drew or, if a `result` is given, only one that was drawn from that."""
     if _format(path) not in ("png", "svg", "pdf"):
         raise UsageError(f"{path}: a figure is written as .png, .svg or .pdf; use one of these endings")
-    target = Target(path, partial(_objection, result), force, inputs)
+    target = Target(path, partial(_objection, result), force, inputs, option)
     target.check()
     return target
 

@@ -43,7 +43,10 @@ class Outputs:
         for name, path in paths.items():
             if not isinstance(path, str | os.PathLike):
                 raise UsageError(f"{name}= must name a file, not {path!r}; result.{name} is the array")
-        self._targets = {name: series_target(Path(path), force=force, inputs=inputs) for name, path in paths.items()}
+        self._targets = {
+            name: series_target(Path(path), force=force, inputs=inputs, option=f"--{name}")
+            for name, path in paths.items()
+        }
         taken = {Path(os.path.realpath(path)) for path in others}
         for name, target in self._targets.items():
             if target.real_path in taken:
@@ -64,12 +67,12 @@ class Outputs:
         with ExitStack() as stack:
             held = {}
             for name, target in self._targets.items():
-                with explained(target.path):
+                with explained(target.path, target.option):
                     held[name] = stack.enter_context(closing(Scratch(target.real_path.parent, form)))
             for stretch in stretches(plan, result):
                 for name, target in self._targets.items():
                     values = stretch.fit if name == "fit" else stretch.samples - stretch.fit
-                    with explained(target.path):
+                    with explained(target.path, target.option):
                         held[name].put(stretch.row, stretch.first, values)
             for name, target in self._targets.items():
                 yield f"{target.verb()} {target.path}", write_series(target, form, {name: held[name]})

@@ -27,12 +27,14 @@ class Target:
 
     objection: given a file that is already there, why it must stay, or None. A read-only file stays too.
     inputs: the `file_ids` of files that are never replaced, even by force.
+    option: the one that names this file, for advice.
     """
 
     path: Path
     objection: Callable[[Path], str | None]
     force: bool = False
     inputs: frozenset[tuple[int, int]] = frozenset()
+    option: str = "-o"
 
     @property
     def real_path(self) -> Path:
@@ -45,23 +47,25 @@ class Target:
 
     def check(self) -> None:
         """Raise now what writing would raise later, before any work is spent."""
-        with explained(self.path):
+        with explained(self.path, self.option):
             folder = self.real_path.parent
             if not folder.is_dir():
                 raise OutputError(f"cannot write {self.path}: its folder does not exist; create it first")
             if not os.access(folder, os.W_OK | os.X_OK):
-                raise OutputError(f"cannot write {self.path}: its folder is read-only; choose another place with -o")
+                raise OutputError(
+                    f"cannot write {self.path}: its folder is read-only; choose another place with {self.option}"
+                )
             try:
                 found = self.path.stat()
             except FileNotFoundError:
                 return
         if (found.st_dev, found.st_ino) in self.inputs:
-            raise UsageError(f"{self.path} is an input, and is never replaced; choose another name with -o")
+            raise UsageError(f"{self.path} is an input, and is never replaced; choose another name with {self.option}")
         if not stat.S_ISREG(found.st_mode):
-            raise UsageError(f"{self.path} is not a regular file; choose another name with -o")
+            raise UsageError(f"{self.path} is not a regular file; choose another name with {self.option}")
         writable = found.st_mode & 0o222 and os.access(self.path, os.W_OK)
         if (reason := self.objection(self.path) or (not writable and "is read-only")) and not self.force:
-            raise Occupied(f"{self.path} {reason}; choose another name with -o, or replace it with --force")
+            raise Occupied(f"{self.path} {reason}; choose another name with {self.option}, or replace it with --force")
 
     def publish(self, finished: Path) -> None:
         """Give a finished file the target's name, in one step."""
@@ -83,7 +87,7 @@ class Target:
     def writing(self) -> Iterator[BinaryIO]:
         """A new file that takes the target's name if the block ends well, and is removed if not."""
         draft = self.real_path.with_name(f".sbl-{os.urandom(6).hex()}.tmp")
-        with explained(self.path):
+        with explained(self.path, self.option):
             try:
                 with draft.open("x+b") as file:
                     yield file
@@ -104,10 +108,10 @@ def file_ids(paths: Iterable[str | Path]) -> frozenset[tuple[int, int]]:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(path: Path, option: str = "-o") -> Iterator[None]:
     """Turn the system's refusals, such as a full disk, into one message."""
     try:
         yield
     except OSError as error:
         cause = error.strerror or error
-        raise OutputError(f"cannot write {path}: {cause}; fix that, or choose another place with -o") from error
+        raise OutputError(f"cannot write {path}: {cause}; fix that, or choose another place with {option}") from error

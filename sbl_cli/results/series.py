@@ -81,10 +81,10 @@ Series = Mapping[str, np.ndarray | Scratch]
 """Named (rows, length) arrays. The first is the signal, and only HDF5 and CSV hold the others."""
 
 
-def series_target(path: Path, *, force: bool, inputs: frozenset[tuple[int, int]]) -> Target:
+def series_target(path: Path, *, force: bool, inputs: frozenset[tuple[int, int]], option: str = "-o") -> Target:
     if path.suffix.lower() not in _WRITERS:
         raise UsageError(f"{path}: samples are written as .npy, .h5, .csv or .wav; use one of these endings")
-    target = Target(path, _objection, force, inputs)
+    target = Target(path, _objection, force, inputs, option)
     target.check()
     return target
 

@@ -129,3 +129,12 @@ def test_a_loop_over_files_can_be_run_twice_and_a_missing_result_names_the_other
     missing = sbl("plot", "out.h5", status=1).stderr
     assert "(signal.sbl.h5)" in missing and "-o out.h5" in missing
     assert "such as signal.sbl.h5" in sbl("plot", "signal.h5", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "name"), [("--plot", "mine.png"), ("--fit", "mine.csv"), ("--residual", "mine.npy")]
+)
+def test_a_refusal_names_the_option_that_chose_the_path(sbl, tones, tmp_path, option, name):
+    tones()
+    (tmp_path / name).write_text("mine")
+    assert f"another name with {option}," in sbl("estimate", "x.npy", option, name, status=1).stderr
