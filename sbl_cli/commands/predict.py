@@ -32,7 +32,7 @@ def predict(
     quiet: options.Quiet = False,
 ) -> None:
     """Give the fitted signal and its standard deviation at any samples or times."""
-    from sbl_cli.fitted.record import Record
+    from sbl_cli.fitted.record import origins
     from sbl_cli.results.files import file_ids
     from sbl_cli.results.load import load_result
     from sbl_cli.results.series import Form, check_form, series_target, write_series
@@ -52,8 +52,7 @@ def predict(
     verb = target.verb()
     series = {name: getattr(found, name).reshape(form.rows, -1) for name in ("fit", "std", "sample_std")}
     notes = write_series(target, form, series)
-    record = Record.of(loaded)
-    if times and loaded.start is None and abs(found.times - record.origin[0]).min() > _FAR * record.duration[0]:
+    if times and loaded.start is None and abs(found.times - origins(loaded)[0]).min() > _FAR / loaded.bin_width:
         notes.append(f"all times are far from the record; they count from its first sample, in {header.time_unit}")
     if not quiet:
         for note in notes:

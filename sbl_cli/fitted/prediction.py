@@ -10,7 +10,7 @@ import numpy as np
 from sbl_cli.analysis.rows import take
 from sbl_cli.errors import UsageError
 from sbl_cli.fitted.processes import Broad
-from sbl_cli.fitted.record import Clock, Record, present_times
+from sbl_cli.fitted.record import Clock, Record, origins, present_times
 from sbl_cli.fitted.tones import Tones
 from sbl_cli.fitted.waveform import add_steps
 from sbl_cli.results.result import Result
@@ -36,21 +36,18 @@ class Prediction:
 def predict(result: Result, times: ArrayLike | None, start: int | None, samples: int | None) -> Prediction:
     """With frames, each time is predicted from the frame whose middle is nearest."""
     header, record = result.header, Record.of(result)
-    rate = header.sample_rate or 1.0
-    wanted = _wanted(result, times, start, samples)
-    first = header.part.start + np.zeros(result.count) if result.start is None else result.start
-    origins = record.origin if header.searched_band else first / rate
+    wanted, origin = _wanted(result, times, start, samples), origins(result)
     row = np.arange(result.count) if result.row is None else result.row
     snapshots = 1 if result.snapshot_amplitudes is None else result.snapshot_amplitudes.shape[1]
     fit = np.empty((row[-1] + 1, snapshots, len(wanted)), float if header.real else complex)
     variance, noise = np.empty(fit.shape), np.empty(fit.shape)
     for number, signals in enumerate(np.split(np.arange(result.count), np.flatnonzero(np.diff(row)) + 1)):
-        middles = origins[signals] + record.duration[signals] / 2
+        middles = origin[signals] + record.duration[signals] / 2
         nearest = signals[np.searchsorted((middles[1:] + middles[:-1]) / 2, wanted)]
         order = np.argsort(nearest, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(nearest[order])) + 1):
             k = int(nearest[places[0]])
-            mean, spread, own = _forecast(take(result, k, k + 1), wanted[places] - origins[k])
+            mean, spread, own = _forecast(take(result, k, k + 1), wanted[places] - origin[k])
             fit[number][:, places], variance[number][:, places] = mean, spread
             noise[number][:, places] = own
     shape = (-1, len(wanted)) if fit.size > len(wanted) else (-1,)

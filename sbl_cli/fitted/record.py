@@ -54,6 +54,15 @@ class Record:
         return cls(*(np.full(result.count, value) for value in (origin, 0.0, last, duration)))
 
 
+def origins(result: Result) -> np.ndarray:
+    """(signals,) the time to which each signal's phases refer, from the recording's first sample."""
+    header = result.header
+    if header.searched_band:
+        return Record.of(result).origin
+    first = np.full(result.count, header.part.start) if result.start is None else result.start
+    return first / (header.sample_rate or 1.0)
+
+
 def wants_baseline(result: Result, frequency: np.ndarray | float) -> np.ndarray:
     """Whether one at that frequency belongs to the fit. It needs no row, unless the user chose among the lines."""
     settings = result.header.settings

@@ -23,23 +23,6 @@ def decibels(amplitude: np.ndarray) -> np.ndarray:
     return 20 * np.log10(np.maximum(amplitude, np.finfo(float).tiny))
 
 
-def is_uneven(result: Result) -> bool:
-    """Also where the result has no spectrum, and so no times."""
-    return result.times is not None or (result.header.selection.time is not None and not result.header.sample_rate)
-
-
-def bin_width(result: Result) -> float:
-    """The Fourier resolution: one over the record's length."""
-    if result.times is not None:
-        return _grid_step(result) * result.header.settings.oversample
-    if is_uneven(result) and len(result.lines["index"]):
-        # The times went with the spectrum, but a lone line's error is √6/2π bins over the root of its SNR.
-        widths = result.lines["frequency_std"] * 10 ** (result.lines["snr_db"] / 20) * 2 * np.pi / 6**0.5
-        if (widths > 0).any():
-            return float(np.median(widths[widths > 0]))
-    return (result.header.sample_rate or 1.0) / result.header.length
-
-
 def fourier_curve(result: Result, index: int, window: str | None) -> Curve | None:
     """The zero-padded FFT over N, or Lomb-Scargle at uneven times; the RMS over any snapshots."""
     if result.samples is None:
@@ -96,7 +79,7 @@ def sbl_curve(result: Result, index: int) -> Curve | None:
     sizes = np.diff(starts, append=len(mean))
     highest = np.maximum.reduceat(height, starts)
     tops = np.maximum.reduceat(points * (height == np.repeat(highest, sizes)), starts)
-    bins = (points - np.repeat(tops, sizes)) * _grid_step(result) / bin_width(result)
+    bins = (points - np.repeat(tops, sizes)) * _grid_step(result) / result.bin_width
     aligned = height if header.settings.joint else mean * np.exp(1j * np.pi * bins)
     sums = abs(np.add.reduceat(aligned * np.sinc(bins), starts))
     if header.settings.damped and (fourier := fourier_curve(result, index, None)):
@@ -127,7 +110,7 @@ def noise_curve(result: Result, index: int, extent: tuple[float, float]) -> Curv
 
 def line_shapes(result: Result, lines: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Frequencies and amplitudes, each (points, lines): the Lorentzian that each decaying line alone has in FFT / N."""
-    whole = 1 / bin_width(result)
+    whole = 1 / result.bin_width
     kept = (
         whole if result.samples is None or result.times is not None else result.samples.shape[-1] / result.samples_rate
     )
@@ -159,7 +142,7 @@ def _sides(result: Result, frequency: np.ndarray) -> np.ndarray:
     header = result.header
     if not header.real:
         return np.ones(len(frequency))
-    baseband, tolerance = frequency - header.centre_frequency, 1e-4 * bin_width(result)
+    baseband, tolerance = frequency - header.centre_frequency, 1e-4 * result.bin_width
     single = abs(baseband) < tolerance
     if result.times is None:
         single |= abs(baseband - (header.sample_rate or 1.0) / 2) < tolerance

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from sbl_cli.plots import canvas, tracks, views
 from sbl_cli.plots.canvas import BLACK, BLUE, GREEN, RED, Limits
-from sbl_cli.plots.curves import bin_width, decibels
+from sbl_cli.plots.curves import decibels
 from sbl_cli.plots.spectrogram import spectrogram
 from sbl_cli.results.result import Result
 from sbl_cli.results.text import counted
@@ -69,7 +69,7 @@ def frames(result: Result, xlim: Limits | None, ylim: Limits | None, window: str
             )
         else:
             canvas.trace(panels[1], time, frequency, color=BLUE, linewidth=0.7, label="strongest line")
-        panels[1].set_ylim(views.around(result, frequency, max(3 * np.nanmedian(std), 1e-6 * bin_width(result))))
+        panels[1].set_ylim(views.around(result, frequency, max(3 * np.nanmedian(std), 1e-6 * result.bin_width)))
         canvas.label(panels[1], sequence.label, canvas.position_axis(panels[1], result, "y"))
     for axes in panels[:-1]:
         axes.set_xlabel("")
@@ -111,6 +111,8 @@ def _time_axis(result: Result) -> _Sequence:
     assert result.start is not None
     if result.row is not None and result.row.any():
         return _Sequence(0, 1, "frame, one row of the recording after another")
+    if result.start_time is not None:  # the frames are not evenly spaced in time, as the shading must be
+        return _Sequence(0, 1, "frame")
     rate, start = result.header.sample_rate or 1.0, result.start
     middle = start[0] + (result.header.length - 1) / 2
     return _Sequence(middle / rate, (start[1] - start[0]) / rate, f"time ({result.header.time_unit})")
@@ -130,7 +132,7 @@ def _track(result: Result, view: Limits) -> np.ndarray | None:
     typical = np.median(distance)
     if typical > (view[1] - view[0]) / 40:
         return None
-    return strongest[distance <= max(10 * typical, bin_width(result) / 2)]
+    return strongest[distance <= max(10 * typical, result.bin_width / 2)]
 
 
 def _map(

@@ -171,7 +171,7 @@ def _in_periods(result: Result, lines: dict[str, np.ndarray]) -> bool:
 def _caption(result: Result, frequency: float, std: float, *, as_period: bool) -> str:
     """To the last digit that is known, and no finer than a close-up can use."""
     unit = result.header.time_unit
-    value, step = frequency, np.fmax(std, 0.02 * curves.bin_width(result))
+    value, step = frequency, np.fmax(std, 0.02 * result.bin_width)
     suffix = ""
     if as_period:
         if step >= abs(frequency):

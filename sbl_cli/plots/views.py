@@ -6,7 +6,7 @@ import numpy as np
 
 from sbl_cli.errors import UsageError
 from sbl_cli.plots.canvas import Limits
-from sbl_cli.plots.curves import Curve, bin_width, decibels, is_uneven
+from sbl_cli.plots.curves import Curve, decibels
 from sbl_cli.results.result import Result
 
 _STRONG = 0.25  # of the strongest line's amplitude
@@ -23,12 +23,7 @@ def extent(result: Result) -> Limits:
         return header.settings.band
     if header.searched_band:
         return header.searched_band
-    if result.times is not None:
-        return float(result.frequency[0]), float(result.frequency[-1])
     half = (header.sample_rate or 1.0) / 2
-    farthest = abs(result.lines["frequency"] - header.centre_frequency).max(initial=0)
-    if farthest and (is_uneven(result) or farthest > 1.001 * half):  # uneven times, whose grid was not stored
-        half = 1.2 * farthest
     return header.centre_frequency - (0 if header.real else half), header.centre_frequency + half
 
 
@@ -46,7 +41,7 @@ def around(result: Result, positions: np.ndarray, least_margin: float | None = N
     low, high = extent(result)
     if not len(positions) or "atom" in result.lines:
         return low, high
-    least = 12 * bin_width(result) if least_margin is None else least_margin
+    least = 12 * result.bin_width if least_margin is None else least_margin
     margin = max(0.2 * float(np.ptp(positions)), least)
     view = max(low, float(positions.min()) - margin), min(high, float(positions.max()) + margin)
     return view if 0 < view[1] - view[0] < 0.5 * (high - low) else (low, high)
@@ -56,7 +51,7 @@ def half_extent(result: Result, lines: dict[str, np.ndarray]) -> np.ndarray:
     """Half of each broad line's width, or of the band that a drifting one sweeps; else 0."""
     if "width" not in lines:
         return np.zeros(len(lines["frequency"]))
-    return (np.nan_to_num(lines["width"]) + abs(np.nan_to_num(lines["drift"])) / bin_width(result)) / 2
+    return (np.nan_to_num(lines["width"]) + abs(np.nan_to_num(lines["drift"])) / result.bin_width) / 2
 
 
 def of_interest(result: Result, index: int) -> np.ndarray:
@@ -74,7 +69,7 @@ def main_view(result: Result, positions: np.ndarray) -> Limits:
 
 def oscillating(result: Result, frequency: np.ndarray) -> np.ndarray:
     """Which lines are more than an offset or a trend."""
-    return abs(frequency - result.header.centre_frequency) > 1.5 * bin_width(result)
+    return abs(frequency - result.header.centre_frequency) > 1.5 * result.bin_width
 
 
 def close_up(result: Result, lines: dict[str, np.ndarray], view: Limits) -> Limits | None:

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 
 from sbl_cli.analysis.rows import take
 from sbl_cli.errors import UsageError
-from sbl_cli.fitted.record import Clock, Record, sample_clock
+from sbl_cli.fitted.record import Clock, origins, sample_clock
 from sbl_cli.fitted.waveform import is_narrowed, of_samples, waveform
 from sbl_cli.lines.weights import SET_ASIDE
-from sbl_cli.plots import canvas, curves, views
+from sbl_cli.plots import canvas, views
 from sbl_cli.plots.canvas import BLACK, BLUE, GREEN, GREY, RED, Limits
 from sbl_cli.results.result import Result
 from sbl_cli.results.text import counted, printable
@@ -28,8 +28,7 @@ _PHASES, _MOST_ORDER = 24, 32
 def in_time(result: Result, index: int, xlim: Limits | None, ylim: Limits | None) -> Figure:
     one, header = _signal(result, index), result.header
     times, samples, fit = _sorted(one)
-    first = header.part.start if result.start is None else result.start[index]
-    origin = Record.of(one).origin[0] if header.searched_band else first / (header.sample_rate or 1.0)
+    origin = origins(one)[0]
     summary = f"{counted(len(one.lines['index']), 'line')} in {counted(header.length, 'sample')}{_remarks(one)}"
     page, (upper, lower) = canvas.page(canvas.title(result, summary, index), [2.9, 1.6], shared_x=True)
     view = xlim or (origin + times[0], origin + times[-1])
@@ -70,7 +69,7 @@ def folded(result: Result, index: int, line: float | None, xlim: Limits | None, 
     k = tones[np.argmax(lines["amplitude"][tones] if line is None else -abs(lines["frequency"][tones] - line))]
     frequency, std = lines["frequency"] - one.header.centre_frequency, lines["frequency_std"]
     order = np.rint(frequency / frequency[k])
-    slack = np.minimum(4 * np.hypot(std, order * std[k]), curves.bin_width(one) / 2)
+    slack = np.minimum(4 * np.hypot(std, order * std[k]), one.bin_width / 2)
     own = (order > 1) & (order <= _MOST_ORDER) & (abs(frequency - order * frequency[k]) <= slack)
     own[k] = True
     times, samples, fit = _sorted(one)

@@ -34,7 +34,8 @@ def harmonic_columns(result: Result) -> dict[str, list[str]]:
 
 
 def _cell(value: float, form: str) -> str:
-    return "" if math.isnan(value) else format(value, form).replace("+0", "carrier")
+    cell = "" if math.isnan(value) else format(value, form)
+    return "carrier" if cell == "+0" else cell
 
 
 def harmonic_notes(result: Result, first: int, several: bool) -> list[str]:

@@ -93,6 +93,20 @@ class Result(Estimates):
             self.lines, self.start / (self.header.sample_rate or 1.0) if self.start_time is None else self.start_time
         )
 
+    @property
+    def bin_width(self) -> float:
+        """The Fourier resolution: one over the record's length, or at uneven times over the longest frame's."""
+        header = self.header
+        if header.searched_band is None:
+            return (header.sample_rate or 1.0) / header.length
+        if self.extent is not None:
+            return float(1 / self.extent[:, 3].max())
+        if self.times is not None:  # release 0.1.0 stored no extent
+            return float((header.length - 1) / header.length / np.ptp(self.times))
+        # Nor did it store times without the spectrum, but a lone line's error is √6/2π bins over the root of its SNR.
+        widths = self.lines["frequency_std"] * 10 ** (self.lines["snr_db"] / 20) * 2 * np.pi / 6**0.5
+        return float(np.median(widths[widths > 0])) if (widths > 0).any() else 1 / header.length
+
     def lines_of(self, index: int) -> dict[str, np.ndarray]:
         """The columns of `lines` for one signal."""
         index = range(self.count)[index]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sbl_cli.relations.summary import run_up, strongest
-from sbl_cli.results.result import Header, Result
+from sbl_cli.results.result import Result
 from sbl_cli.results.table import aligned, shown, title
 from sbl_cli.results.text import counted, printable
 
@@ -17,7 +17,7 @@ _RUN_UP = 1.1
 
 
 def track_table(result: Result) -> str:
-    tracks, header = result.tracks, result.header
+    tracks, header, digits = result.tracks, result.header, _digits(result)
     assert tracks is not None and result.row is not None
     chosen = strongest(tracks, MOST_TRACKS)
     text = [f"{title(result, result.count)}, {counted(len(tracks['track']), 'track')}"]
@@ -30,8 +30,8 @@ def track_table(result: Result) -> str:
             columns["order"] = shown(track["order"], ".0f")
         columns |= {f"{name} ({header.time_unit})": shown(track[name], ".8g") for name in ("start", "end")}
         columns["frames"] = shown(track["frames"], "d")
-        columns[f"frequency ({header.frequency_unit})"] = shown(track["frequency"], _digits(header))
-        columns |= {name: shown(track[key], _digits(header)) for name, key in (("lowest", "low"), ("highest", "high"))}
+        columns[f"frequency ({header.frequency_unit})"] = shown(track["frequency"], digits)
+        columns |= {name: shown(track[key], digits) for name, key in (("lowest", "low"), ("highest", "high"))}
         columns["amplitude" + f" ({header.amplitude_unit})" * bool(header.amplitude_unit)] = shown(
             track["amplitude"], "#.4g"
         )
@@ -44,7 +44,7 @@ def track_table(result: Result) -> str:
 
 def live_rows(result: Result) -> str:
     """A row for each frame, with its strongest lines."""
-    header, text = result.header, []
+    header, digits, text = result.header, _digits(result), []
     assert result.start is not None
     for index, start in enumerate(result.start.tolist()):
         lines = result.lines_of(index)
@@ -53,7 +53,7 @@ def live_rows(result: Result) -> str:
             if "atom" in lines:
                 place = f"atom {lines['atom'][k]}:"
             else:
-                place = f"track {lines['track'][k]}: {lines['frequency'][k]:{_digits(header)}} {header.frequency_unit}"
+                place = f"track {lines['track'][k]}: {lines['frequency'][k]:{digits}} {header.frequency_unit}"
             cells.append(f"{place} {20 * np.log10(lines['amplitude'][k]):z.1f} dB")
         if (more := len(lines["index"]) - _MOST_LIVE) > 0:
             cells.append(f"and {more:,} more")
@@ -81,7 +81,7 @@ def _against_speed(result: Result) -> list[str]:
         return []
     lines, count = result.lines, min(_SPEEDS, np.isfinite(speed).sum() // 2)
     edges = np.histogram_bin_edges(lines["fundamental"][np.concatenate(list(orders.values()))], count)
-    columns = {f"fundamental ({result.header.frequency_unit})": shown((edges[1:] + edges[:-1]) / 2, "#.4g")}
+    columns = {f"fundamental ({result.header.frequency_unit})": shown((edges[1:] + edges[:-1]) / 2, _digits(result))}
     for order, rows in orders.items():
         peak = np.zeros(count)
         np.maximum.at(peak, np.digitize(lines["fundamental"][rows], edges[1:-1]), lines["amplitude"][rows])
@@ -89,6 +89,6 @@ def _against_speed(result: Result) -> list[str]:
     return ["", "each order's highest level (dB) against speed", *aligned(columns)]
 
 
-def _digits(header: Header) -> str:
+def _digits(result: Result) -> str:
     """The format that shows a hundredth of a bin."""
-    return f"z.{max(0, int(np.ceil(-np.log10((header.sample_rate or 1.0) / header.length / 100))))}f"
+    return f"z.{max(0, int(np.ceil(-np.log10(result.bin_width / 100))))}f"

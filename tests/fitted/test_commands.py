@@ -102,6 +102,13 @@ def test_predict_counts_samples_as_the_input_does(sbl, tmp_path):
     assert "not a list of times" in sbl("predict", "r.h5", "--times", "t.txt", "-o", "q.h5", status=1).stderr
 
 
+@pytest.mark.parametrize(("time", "far"), [(10_030, False), (30, True)])
+def test_predict_remarks_on_times_far_from_the_part_analysed(sbl, tmp_path, time, far):
+    sbl_cli.estimate(tone(10_064)[1], start=10_000).save(tmp_path / "r.h5")
+    (tmp_path / "t.txt").write_text(f"{time}\n")
+    assert ("far from the record" in sbl("predict", "r.h5", "--times", "t.txt", "-o", "p.csv").stderr) == far
+
+
 def test_views_mark_outliers_and_steps_and_take_other_lines_out(sbl, tmp_path):
     clean, samples = tone(1000)
     samples += 0.3 * np.cos(np.arange(1000)) + (np.arange(1000) >= 600) + 1000

@@ -201,3 +201,18 @@ def test_the_figure_shows_what_a_line_sweeps_and_what_was_left_as_noise():
     assert sweep.get_segments()[0][:, 0] == pytest.approx([200, 260], abs=0.5)
     assert any(patch.get_label().startswith("left as noise") for patch in axes.patches)
     assert axes.get_xlim()[0] < 200 and axes.get_xlim()[1] > 2.2 / (2 * np.pi) * 2048
+
+
+def test_frames_at_uneven_times_are_drawn_by_their_number():
+    random = np.random.default_rng(0)
+    times = np.sort(random.uniform(0, 1e4, 300))
+    result = sbl_cli.estimate(np.cos(0.01 * times) + random.normal(0, 0.1, 300), times=times, frame=100, band=(0, 0.01))
+    assert [axes.get_xlabel() for axes in plots.draw(result).axes if axes.get_xlabel()] == ["frame"]
+
+
+def test_a_slow_line_at_uneven_times_is_captioned_without_the_spectrum():
+    random = np.random.default_rng(0)
+    times = np.sort(random.uniform(0, 1e4, 100))
+    result = sbl_cli.estimate(np.cos(0.01 * times) + random.normal(0, 0.1, 100), times=times, spectrum=False)
+    assert result.bin_width == pytest.approx(1e-4, rel=0.03)
+    assert [text.get_text()[:3] for text in plots.draw(result).axes[0].texts] == ["628"]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sbl_cli import estimate
 from sbl_cli.results import table as tables
 from sbl_cli.results.table import table, with_error
+from sbl_cli.results.track_table import track_table
 
 
 @pytest.mark.parametrize(
@@ -72,3 +73,17 @@ def test_a_growing_line_has_no_q():
     text = table(estimate(growing + np.random.default_rng(0).normal(0, 0.01, 64), damped=True))
     assert "-0.01" in text or "-0.0099" in text
     assert "nan" not in text
+
+
+def test_families_at_radio_frequencies_are_named_by_their_fundamentals():
+    phases = np.outer([0.031, 0.062, 0.093, 0.047, 0.094 * 1.5, 0.235], 2 * np.pi * np.arange(2048))
+    samples = np.cos(phases).sum(axis=0) + np.random.default_rng(0).normal(0, 1e-4, 2048)
+    text = table(estimate(samples, fs=1e9, harmonics=True))
+    assert "3.1e+07" in text and "4.7e+07" in text and "carrier" not in text
+
+
+def test_tracks_at_uneven_times_have_the_digits_that_their_frames_resolve():
+    random = np.random.default_rng(0)
+    times = np.sort(random.uniform(0, 1e7, 300))
+    samples = np.cos(2 * np.pi * 3.21e-6 * times) + random.normal(0, 0.01, 300)
+    assert "0.00000321" in track_table(estimate(samples, times=times, frame=100, band=(0, 1e-5)))
