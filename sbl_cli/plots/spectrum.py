@@ -16,7 +16,7 @@ from sbl_cli.results.result import Result
 from sbl_cli.results.text import counted, printable
 
 _MOST_CAPTIONS = 6
-_MARKER = 0.01  # of the view: a narrower bar is hidden by its line's marker
+_MARKER = 0.02  # of the view: a narrower bar hardly shows beside its line's marker
 
 
 def figure(result: Result, index: int, xlim: Limits | None, ylim: Limits | None, window: str | None) -> Figure:

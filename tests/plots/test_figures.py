@@ -71,6 +71,7 @@ def test_the_two_wobbles_of_the_pole_are_seen_apart_with_their_periods():
     low, high = axes.get_xlim()
     assert low < 1 / 433 < 1 / 365.25 < high < low + 20 * (1 / 365.25 - 1 / 433)
     assert any(text.get_text().startswith("365") and text.get_text().endswith("days") for text in axes.texts)
+    assert "width or sweep" not in legend(axes.figure)
 
 
 def test_a_width_is_in_the_legend_only_where_its_bar_can_be_seen(tones):
