@@ -15,18 +15,8 @@ from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import tuned
 from sbl_cli.devices.tuning import weighed
-from sbl_cli.errors import UsageError
 from sbl_cli.settings import Settings
 from sbl_cli.spectrum.models import compiled_worth
-
-
-def check_models(settings: Settings, *, uneven: bool, dictionary: bool) -> None:
-    """Refuse, by name, the options that do not combine."""
-    others = {"--damped": settings.damped, "--band": settings.band is not None, "--time": uneven}
-    others["--harmonics"] = settings.harmonics
-    for name, used in others.items():
-        if dictionary and used:
-            raise UsageError(f"--dictionary does not combine with {name}: its columns are the whole model")
 
 
 def analyse(
@@ -43,7 +33,6 @@ def analyse(
 
     workload: samples in the whole run, which decides whether compiled kernels pay.
     """
-    check_models(settings, uneven=signals.times is not None, dictionary=signals.dictionary is not None)
     zoom = signals.zoom
     settings = zoom.adapt(settings) if zoom else settings
     timebase = Timebase.of(signals, settings)

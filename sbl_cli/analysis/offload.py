@@ -13,9 +13,9 @@ from sbl_cli.devices.gpu import free_bytes, out_of_memory, release, selected
 from sbl_cli.errors import DeviceError
 from sbl_cli.limits import FEW_TIMES
 
-BYTES_PER_GRID_POINT = 140
-BYTES_PER_SAMPLE = 400  # of each snapshot
-BYTES_PER_MATRIX_ENTRY = 100  # N×N at uneven times, and N×M with a dictionary
+_GPU_BYTES_PER_GRID_POINT = 140
+_GPU_BYTES_PER_SAMPLE = 400  # of each snapshot
+_GPU_BYTES_PER_MATRIX_ENTRY = 100  # N×N at uneven times, and N×M with a dictionary
 
 _SHARE = 0.8
 """Of the free memory. The rest is for the libraries' work areas, and the pool's gaps."""
@@ -53,7 +53,9 @@ def bytes_per_signal(signals: Signals, grid_size: int) -> int:
     _, snapshots, n = signals.samples.shape
     columns = max(n, grid_size) if signals.dictionary is not None else n if signals.times is not None else 0
     columns = columns if signals.dictionary is not None or n <= FEW_TIMES else 0
-    return grid_size * BYTES_PER_GRID_POINT + n * (snapshots * BYTES_PER_SAMPLE + columns * BYTES_PER_MATRIX_ENTRY)
+    return grid_size * _GPU_BYTES_PER_GRID_POINT + n * (
+        snapshots * _GPU_BYTES_PER_SAMPLE + columns * _GPU_BYTES_PER_MATRIX_ENTRY
+    )
 
 
 def host_work(signals: Signals) -> list[str]:

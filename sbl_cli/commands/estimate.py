@@ -30,7 +30,9 @@ def estimate(
         Path | None, Option(metavar="FILE", help="Write the lines plus the baseline: .npy, .h5, .csv or .wav.")
     ] = None,
     residual: Annotated[Path | None, Option(metavar="FILE", help="Write the input less the fit.")] = None,
-    no_spectrum: Annotated[bool, Option("--no-spectrum", help="Store only the lines.")] = False,
+    no_spectrum: Annotated[
+        bool, Option("--no-spectrum", help="Find and store only the lines, which is quicker.")
+    ] = False,
     dictionary: Annotated[str | None, Option(metavar="FILE", help="An N×M matrix in place of the DFT grid.")] = None,
     gpu: Annotated[bool, Option("--gpu", help="Use the GPU, or say why not and use the CPU.")] = False,
     device: Annotated[
@@ -86,11 +88,11 @@ def estimate(
             raise UsageError(f"-o and --plot both name {plot}; give each its own file")
     outputs = None
     if fit or residual:
-        from sbl_cli.commands.fitted import Fitted
+        from sbl_cli.commands.fitted import SecondPass
 
         results = [destination.file or destination.paths(source, "")[0] for source in sources[:1]]
         others = filter(None, [plot, *results])
-        outputs = Fitted(request, sources, fit=fit, residual=residual, force=force, inputs=protected, others=others)
+        outputs = SecondPass(request, sources, fit=fit, residual=residual, force=force, inputs=protected, others=others)
 
     report = Report(
         "json" if json else "csv" if csv else "table",

@@ -16,7 +16,7 @@ from sbl_cli.runs.plan import Plan
 from sbl_cli.runs.request import Request
 
 
-class Fitted(ExitStack):
+class SecondPass(ExitStack):
     """Holds the input open through the run, so that a change to it is noticed. The keywords are those of `Outputs`."""
 
     def __init__(self, request: Request, sources: list[str], **keywords: Any) -> None:

@@ -24,7 +24,7 @@ from sbl_cli.results.track_table import live_rows, track_table
 from sbl_cli.runs.destination import ENDING
 from sbl_cli.runs.plan import Plan
 
-Form = Literal["table", "json", "csv"]
+Style = Literal["table", "json", "csv"]
 
 _CLOSED_PIPE = 141  # what a shell reports for any command that a closed pipe ends
 _MOST_FAILURES = 10
@@ -32,7 +32,7 @@ _ADVICE = {
     "unconverged": "the spectrum had not converged at the iteration limit; raise --max-iter",
     "structured": "the residual is more than smooth noise, so these lines do not explain all of the signal",
     "decaying": "a strong line decays; --damped would give each mode's amplitude at the start",
-    "moving": "a strong line moves or swells; --frame would follow it in time",
+    "moving": "a strong line changes in frequency or level; --frame would follow it in time",
 }
 
 
@@ -51,8 +51,8 @@ class Report:
     Once nobody reads stdout the run stops, unless it `has_other_use`: a file that the user asked for by name.
     """
 
-    def __init__(self, form: Form, inputs: int, *, quiet: bool, verbose: bool, has_other_use: bool) -> None:
-        self._form, self._inputs, self._quiet, self._verbose = form, inputs, quiet, verbose
+    def __init__(self, style: Style, inputs: int, *, quiet: bool, verbose: bool, has_other_use: bool) -> None:
+        self._style, self._inputs, self._quiet, self._verbose = style, inputs, quiet, verbose
         self._has_other_use = has_other_use
         self._progress = Progress(inputs, wanted=not quiet)
         self._began = time.monotonic()
@@ -86,7 +86,7 @@ class Report:
         self._progress.draw(number)
 
     def part(self, result: Result, first: int, total: int | None, *, fresh: bool) -> None:
-        self._tracked = self._form == "table" and "track" in result.lines and total != 1
+        self._tracked = self._style == "table" and "track" in result.lines and total != 1
         if self._listened_to and not (self._tracked and total):
             self._print(self._formatted(result, first, total))
         for row, reason in sorted(result.failures.items()):
@@ -160,9 +160,9 @@ class Report:
         self._progress.next_input()
 
     def _formatted(self, result: Result, first: int, total: int | None) -> str:
-        if self._form == "json":
+        if self._style == "json":
             return json_lines(result, first)
-        if self._form == "csv":
+        if self._style == "csv":
             return csv_rows(result, first, with_header=not self._printed)
         if total is None:
             return live_rows(result)

@@ -68,7 +68,7 @@ def _forecast(result: Result, times: np.ndarray) -> tuple[np.ndarray, np.ndarray
         assert broad
         own, spread = broad.forecast(k, times, present, record, real=header.real)
         mean, variance = mean + own, variance + spread
-        if not broad.window[k]:  # a bump of the floor is counted in the noise as well
+        if not broad.window[k]:  # the power of a bump of the floor is in `noise_variance` too; count it once
             noise, least = noise - spread[0], min(least, (broad.noise[k] / (1 + header.real)) ** 2 * header.length)
     return mean.real if header.real else mean, variance, max(noise, least)
 

@@ -9,11 +9,11 @@ from itertools import permutations
 import numpy as np
 
 from sbl_cli.readers import names
-from sbl_cli.readers.contents import MIN_SAMPLES, Index, Variable, as_complex, as_samples
+from sbl_cli.readers.contents import Index, Variable, as_complex, as_samples
 from sbl_cli.readers.faults import Unreadable, listing
 from sbl_cli.readers.layout import named_axis
 from sbl_cli.readers.roles import is_ramp, role_of, times_among
-from sbl_cli.settings import Selection
+from sbl_cli.settings import SHORTEST, Selection
 
 _MOST_SPLIT = 64  # signals; a larger matrix is a batch, not a table that starts with its times
 
@@ -90,7 +90,7 @@ def _plausible(variables: list[Variable]) -> list[Variable]:
     roles = {v: role_of(v, alone) for v in variables}
     for role in ("signal", "companion"):
         found = [v for v in variables if roles[v] == role]
-        found = [v for v in found if max(v.shape) >= MIN_SAMPLES] or found
+        found = [v for v in found if max(v.shape) >= SHORTEST] or found
         lengths = {v.size for v in variables if roles[v] == "time"}
         if found:
             return [v for v in found if lengths.intersection(v.shape) or v.size > min(lengths, default=0)] or found
@@ -98,8 +98,8 @@ def _plausible(variables: list[Variable]) -> list[Variable]:
     if len(variables) == 1 and not variables[0].name:
         return variables
     held = listing(f"{v.name} is {'an axis' if roles[v] != 'other' else _sketch(v)}" for v in variables)
-    advice = f"it needs a numeric array of {MIN_SAMPLES} or more"
-    if axes := [v for v in variables if v.kind == "number" and v.size >= MIN_SAMPLES]:
+    advice = f"it needs a numeric array of {SHORTEST} or more"
+    if axes := [v for v in variables if v.kind == "number" and v.size >= SHORTEST]:
         advice = f"if one of these is the signal, name it with {'--column' if axes[0].column else '--dataset'}"
     raise Unreadable(f"holds no signal ({held or 'no arrays'}); {advice}")
 
@@ -124,7 +124,7 @@ def _several(candidates: list[Variable]) -> str:
     return (
         f"holds {len(candidates)} columns that could be signals ({listing(v.column for v in candidates)}); "
         f"choose one with --column, {'take them as I and Q with --iq, ' * (len(candidates) == 2)}"
-        f"or take each as a signal with --axis 0{' (each row, with --axis 1)' * (len(candidates) >= MIN_SAMPLES)}"
+        f"or take each as a signal with --axis 0{' (each row, with --axis 1)' * (len(candidates) >= SHORTEST)}"
     )
 
 

@@ -15,7 +15,6 @@ Index: TypeAlias = tuple[slice, ...]
 Load: TypeAlias = Callable[[Index], np.ndarray]
 Kind: TypeAlias = Literal["number", "date", "text", "other", "refused"]
 
-MIN_SAMPLES = 8
 ENDLESS = 2**56  # samples: the length of a stream that states none
 CHANNELS = ("time", "channel")
 MATLAB_NUMBERS = ("double", "single", "int", "uint", "logical")  # how the names of its numeric classes start

@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from sbl_cli.readers import names
-from sbl_cli.readers.contents import CHANNELS, ENDLESS, MIN_SAMPLES, Index, Variable, as_complex, as_samples
+from sbl_cli.readers.contents import CHANNELS, ENDLESS, Index, Variable, as_complex, as_samples
 from sbl_cli.readers.faults import Unreadable
+from sbl_cli.settings import SHORTEST
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Layout:
 def lay_out(variable: Variable, axis: int | None, iq: bool, times: list[Variable]) -> Layout:
     """`times` are the file's time axes, which may show that the usual axis is the wrong one."""
     if not variable.shape:
-        raise Unreadable(f"holds one number in {variable.label}, and a signal needs {MIN_SAMPLES} or more")
+        raise Unreadable(f"holds one number in {variable.label}, and a signal needs {SHORTEST} or more")
     rank = len(variable.shape)
     if axis is not None and not -rank <= axis < rank:
         raise Unreadable(f"has no axis {axis}, as {_described(variable)}; give --axis from 0 to {rank - 1}")
@@ -72,7 +73,7 @@ def lay_out(variable: Variable, axis: int | None, iq: bool, times: list[Variable
     if axis is not None:
         return Layout(variable, axis % rank)
     layout = Layout(variable, _time_axis(variable, times))
-    if layout.length < MIN_SAMPLES:
+    if layout.length < SHORTEST:
         raise Unreadable(_too_short(layout))
     if layout.count == 2 and variable.dimensions == CHANNELS and layout.real:
         raise Unreadable(
@@ -126,7 +127,7 @@ def _time_axis(variable: Variable, times: list[Variable]) -> int:
     usual, other = long if variable.axis == 0 else long[::-1]
     if shape[other] not in time_lengths or shape[usual] in time_lengths:
         return usual
-    if shape[usual] < MIN_SAMPLES:
+    if shape[usual] < SHORTEST:
         return other
     raise Unreadable(
         f"has times for axis {other}, but {_described(variable)} and its signals would run along axis {usual}; "
@@ -137,9 +138,9 @@ def _time_axis(variable: Variable, times: list[Variable]) -> int:
 def _too_short(layout: Layout) -> str:
     variable = layout.variable
     longest = int(np.argmax(variable.shape))
-    if variable.shape[longest] < MIN_SAMPLES:
+    if variable.shape[longest] < SHORTEST:
         return (
-            f"has too few samples: {_described(variable)}, and a signal needs {MIN_SAMPLES} or more; "
+            f"has too few samples: {_described(variable)}, and a signal needs {SHORTEST} or more; "
             "--axis takes it as it is"
         )
     other = "columns" if longest == 0 else "rows"

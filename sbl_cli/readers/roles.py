@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 
 from sbl_cli.readers import names
-from sbl_cli.readers.contents import MIN_SAMPLES, Variable
+from sbl_cli.readers.contents import Variable
 from sbl_cli.readers.faults import Unreadable
 from sbl_cli.readers.spacing import even_step
+from sbl_cli.settings import SHORTEST
 
 Role = Literal["signal", "time", "ramp", "counter", "companion", "other"]
 _PROBE = 256
@@ -38,7 +39,7 @@ def times_among(variables: list[Variable]) -> list[Variable]:
 
 def is_ramp(values: np.ndarray) -> bool:
     """Whether values rise in equal steps."""
-    if values.dtype.kind not in "iuf" or len(values) < MIN_SAMPLES or not (values[1:] > values[:-1]).all():
+    if values.dtype.kind not in "iuf" or len(values) < SHORTEST or not (values[1:] > values[:-1]).all():
         return False
     return even_step(values, np.arange(len(values)), jitter=0.01) is not None
 
@@ -67,7 +68,7 @@ def _axis_role(variable: Variable) -> Role | None:
         if is_ramp(head):
             by_ones = head[1] - head[0] == 1 and (head[0] in (0, 1) or names.says_counter(variable.leaf))
             return "counter" if by_ones or names.says_frequency(variable.leaf) else "ramp"
-        if rising and len(head) >= MIN_SAMPLES and variable.column == "1":  # a table with no header
+        if rising and len(head) >= SHORTEST and variable.column == "1":  # a table with no header
             return "ramp"
         if rising and names.says_counter(variable.leaf) and not (head % 1).any():
             return "ramp"

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from sbl_cli.errors import InputError
-from sbl_cli.readers.contents import MIN_SAMPLES, Contents, Variable
+from sbl_cli.readers.contents import Contents, Variable
 from sbl_cli.readers.faults import reading
 from sbl_cli.readers.formats import open_contents
 from sbl_cli.readers.interpret import interpret
 from sbl_cli.readers.recording import Recording
 from sbl_cli.readers.roles import role_of
 from sbl_cli.readers.units import time_unit_of
-from sbl_cli.settings import Selection
+from sbl_cli.settings import SHORTEST, Selection
 
 _MOST_TIMED = 200  # variables; finding the rate of each looks at all the others
 _ROLES = {"time": "times", "ramp": "axis", "counter": "axis", "companion": "auxiliary", "other": "other"}
@@ -43,7 +43,7 @@ def survey(path: str | Path, selection: Selection) -> dict[str, Any]:
 def _entry(contents: Contents, variable: Variable, selection: Selection, timed: bool) -> dict[str, Any]:
     role = _ROLES.get(role_of(variable, alone=len(contents.variables) == 1), "signal")
     timing: dict[str, Any] = dict.fromkeys(("sample_rate", "duration", "time_unit"))
-    if timed and role in ("signal", "auxiliary") and (longest := max(variable.shape)) >= MIN_SAMPLES:
+    if timed and role in ("signal", "auxiliary") and (longest := max(variable.shape)) >= SHORTEST:
         alone = replace(selection, dataset=variable.dataset or None, column=variable.column or None, iq=False)
         for axis in (selection.axis, variable.shape.index(longest)):
             with suppress(InputError):

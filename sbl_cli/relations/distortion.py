@@ -47,7 +47,7 @@ def figures(
         return {}
     rest = noise + max(others[0], 0), noise**2 / dof + others[1]
     everything = max(rest[0] + distortion[0], noise / 2), rest[1] + distortion[1]
-    # Harmonics under the noise have no measurable power, so the least that could have been seen stands for it.
+    # Harmonics under the noise have no measurable power, so the least that could have been seen is reported.
     least = sqrt(harmonics.noise @ harmonics.noise) if len(harmonics.seen) else peak.total()[0]
     rivals = Powers(
         *(np.concatenate([getattr(part, name) for part in (harmonics, spurs, peak)]) for name in vars(peak))

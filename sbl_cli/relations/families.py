@@ -61,7 +61,7 @@ class Axis:
 class Family:
     """The rows `members` have the `orders` of a `tone`: a frequency, its error, its drift and that one's error.
 
-    doubted: chance may have put them there, so they count as the tone's distortion but are not called a family.
+    doubted: the match may be chance, so the rows count as the tone's distortion but get no order.
     """
 
     tone: np.ndarray
@@ -175,7 +175,7 @@ class Search:
         rank, order = (part.ravel() for part in np.broadcast_arrays(np.arange(len(pool[:_ANCHORS]))[:, None], orders))
         tried = (order > 0) & (abs(rows.bins[rank]) >= LOWEST * order)
         rank, order = rank[tried], order[tried]
-        evidence = np.log(falling(rank + 1) * (1 / orders.shape[1] if known else falling(order)))
+        evidence = np.log(rank_prior(rank + 1) * (1 / orders.shape[1] if known else rank_prior(order)))
         for aliased in (True, False):
             if (some := np.flatnonzero((order == 1) == aliased)).size:
                 at, k = rank[some], order[some]
@@ -190,7 +190,7 @@ class Search:
         return family if len(set(family.orders.tolist())) > 1 else None
 
 
-def falling(rank: Any) -> Any:
+def rank_prior(rank: Any) -> Any:
     """A prior on 1, 2, ... that sums to 1 and gives the first 3/4: the differences of 1/(3·rank − 2)."""
     return 3 / ((3 * rank - 2) * (3 * rank + 1))
 

@@ -25,8 +25,11 @@ _TOPS = (4, 10, 24)
 _APERIODIC = 0.85
 """Bins. A Fourier series with a period this much longer than the record describes any slow signal at all."""
 
-_ENDS, _SEARCH = 1.5, 3.0
-"""Complex dimensions that a band has beyond its bins in a finite record; and nats for the choice of fundamental."""
+_ENDS = 1.5
+"""Complex degrees of freedom that a band has in a finite record, beyond its width in bins."""
+
+_SEARCH = 3.0
+"""Nats charged for having chosen the best of the fundamentals."""
 
 _SCANNED = 512  # samples
 

@@ -7,7 +7,7 @@ from math import log, pi
 
 import numpy as np
 
-from sbl_cli.relations.families import falling
+from sbl_cli.relations.families import rank_prior
 from sbl_cli.relations.rows import Rows
 
 _CARRIERS, _NEAREST, _HIGHEST = 12, 8, 12
@@ -31,7 +31,7 @@ def find_combs(rows: Rows, tones: np.ndarray, span: float, false_alarm: float) -
     found = []
     for rank, carrier in enumerate(tones[:_CARRIERS].tolist() if len(tones) > 2 else []):
         evidence, comb = _around(rows, carrier, tones[tones != carrier], span)
-        if comb and evidence + log(falling(rank + 1)) > -log(false_alarm):
+        if comb and evidence + log(rank_prior(rank + 1)) > -log(false_alarm):
             found.append(comb)
     # Frequency modulation may leave a sideband stronger than the carrier, but only the carrier is in the middle.
     combs, taken = [], set[int]()
@@ -69,7 +69,7 @@ def _around(rows: Rows, carrier: int, others: np.ndarray, span: float) -> tuple[
             continue
         further = abs(steps) > 1
         evidence = (
-            log(falling(rank + 1) * odds[chosen][steps == -1][0] * 0.7)
+            log(rank_prior(rank + 1) * odds[chosen][steps == -1][0] * 0.7)
             + np.log(odds[chosen][further] / 4).clip(0).sum()
         )
         if evidence > best[0]:

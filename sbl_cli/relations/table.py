@@ -75,7 +75,7 @@ class Draft:
         level, dof = tied.noise(own[:, FREQUENCY])
         level = level * (1 + 0.65 / dof) ** 2  # Student's t widens the 95% interval by this much
         errors = tied.errors(np.average(level, weights=abs(tied.orders * amplitudes) ** 2))
-        # What the fit does when the fundamental is off by its error is the part of each line's error that that brings.
+        # The fundamental's error propagates: refit the amplitudes with it off by one standard deviation.
         shifts = [replace(tied, tone=tied.tone + step).amplitudes[0, :count] / amplitudes for step in np.diag(errors)]
         direct, pinned = level / (2 * tied.losses[:count]), problem.pinned(own)
         energy = abs(amplitudes) ** 2 * problem.mass[0] * np.where(pinned, 1, problem.per_sample)

@@ -39,7 +39,7 @@ class _Agility(NamedTuple):
 _AGILITIES = _Agility(0.001, 0.02, 0.0), _Agility(0.02, 0.15, 1.0), _Agility(0.3, 0.5, 3.0)
 """On a straight path, a curve, and a corner. These and the costs were set on simulated crossings and vibrato."""
 
-_MISS, _YOUTH, _MOST = 0.5, 2.0, 12.0
+_MISS, _NEW_TRACK, _MOST_COST = 0.5, 2.0, 12.0
 """Costs in nats: of each frame missed, of a track with one line, and the most that a link may have."""
 
 _LEVEL_STEP = 0.2
@@ -189,8 +189,8 @@ class Tracker:
         for track in self._tracks:
             step = time - track.time
             expected = track.bins + step * track.drift
-            reach = sqrt(2 * _MOST * (track.covariance(step, _AGILITIES[-1], fastest)[0] + vaguest))
-            base = _MISS * track.missed / self._unit + _YOUTH / track.hits
+            reach = sqrt(2 * _MOST_COST * (track.covariance(step, _AGILITIES[-1], fastest)[0] + vaguest))
+            base = _MISS * track.missed / self._unit + _NEW_TRACK / track.hits
             for k in range(bisect_left(places, expected - reach), bisect_right(places, expected + reach)):
                 line = lines[k]
                 cost, agility = inf, _AGILITIES[0]
@@ -198,6 +198,6 @@ class Tracker:
                     if cost > other.cost + 1 and (tried := track.cost(line, step, other) + other.cost) < cost:
                         cost, agility = tried, other
                 cost += base + 2 * log1p((line.level - track.level) ** 2 / line.level_variance / 3)
-                if cost < _MOST:
+                if cost < _MOST_COST:
                     offers.append((cost, track.number, k, agility))
         return offers

@@ -16,6 +16,8 @@ from sbl_cli.errors import InputError
 from sbl_cli.results import schema
 from sbl_cli.results.result import Result
 
+NOT_A_RESULT = "exists, and is not a result of sbl estimate"
+
 _MAP_FROM = 2**20  # bytes; a smaller array is not worth the file descriptor that a mapping holds
 
 

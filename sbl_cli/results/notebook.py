@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sbl_cli.analysis.rows import take
 from sbl_cli.results.files import Target, file_ids
-from sbl_cli.results.load import is_result
+from sbl_cli.results.load import NOT_A_RESULT, is_result
 from sbl_cli.results.result import Result
 from sbl_cli.results.store import write_result
 from sbl_cli.results.table import table
@@ -31,4 +31,4 @@ def save(result: Result, path: str | os.PathLike[str], force: bool) -> None:
 
 
 def _objection(path: Path) -> str | None:
-    return None if is_result(path) else "exists, and is not a result of sbl estimate"
+    return None if is_result(path) else NOT_A_RESULT

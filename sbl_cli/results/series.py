@@ -18,7 +18,7 @@ from sbl_cli.results.hdf5 import Attribute, Slot, lay_out
 from sbl_cli.results.result import Header
 from sbl_cli.version import __version__
 
-PROGRAM = "sbl fit"
+_TAG = "sbl fit"
 
 _BLOCK = 1 << 19
 _MOST_CHANNELS = 1024  # libsndfile's limit
@@ -134,7 +134,7 @@ def _npy(file: BinaryIO, form: Form, series: Series) -> list[str]:
 def _hdf5(file: BinaryIO, form: Form, series: Series) -> list[str]:
     header, slots = form.header, [Slot(name, form.shape, values.dtype) for name, values in series.items()]
     layout = lay_out((*slots, *[Slot("time", (form.length,), np.dtype(float))] * (form.times is not None)))
-    attributes = [Attribute("/", "program", PROGRAM), Attribute("/", "version", __version__)]
+    attributes = [Attribute("/", "program", _TAG), Attribute("/", "version", __version__)]
     for name, values in series.items():
         file.seek(layout.offsets[name])
         file.writelines(block.data for block in _in_order(form, values))
@@ -179,7 +179,7 @@ def _wav(file: BinaryIO, form: Form, series: Series) -> list[str]:
     kind = "WAV" if 4 * channels * form.length < _LARGEST_WAV else "RF64"
     try:
         with soundfile.SoundFile(file.fileno(), "w", rate, channels, "FLOAT", format=kind, closefd=False) as sound:
-            sound.software = PROGRAM
+            sound.software = _TAG
             for part in form.blocks(channels):
                 block = _channels(signal, part)
                 missing = ~np.isfinite(block)
@@ -221,6 +221,6 @@ def _objection(path: Path) -> str | None:
         else:
             with h5py.File(path) as file:
                 tag = str(file.attrs.get("program"))
-        if tag.startswith(PROGRAM):
+        if tag.startswith(_TAG):
             return None
     return "exists, and does not carry the tag of a fit that sbl wrote"

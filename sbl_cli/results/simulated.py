@@ -13,7 +13,7 @@ from sbl_cli.results.hdf5 import Attribute, Slot, lay_out
 from sbl_cli.simulation import Simulation
 from sbl_cli.version import __version__
 
-PROGRAM = "sbl simulate"
+_TAG = "sbl simulate"
 
 
 def simulation_target(path: Path, force: bool) -> Target:
@@ -36,7 +36,7 @@ def save_simulation(simulation: Simulation, target: Target) -> None:
         layout = lay_out(tuple(Slot(name, values.shape, values.dtype) for name, values in arrays.items()))
         for name, values in arrays.items():
             layout.write(file, name, values)
-        about = {"program": PROGRAM, "version": __version__, "seed": simulation.seed, "snr": simulation.snr}
+        about = {"program": _TAG, "version": __version__, "seed": simulation.seed, "snr": simulation.snr}
         attributes = [Attribute("/", *item) for item in about.items()]
         attributes.append(Attribute("signal", "sample_rate", simulation.sample_rate))
         attributes.append(Attribute("truth", "noise_variance", truth.noise_variance))
@@ -46,8 +46,8 @@ def save_simulation(simulation: Simulation, target: Target) -> None:
 def _objection(path: Path) -> str | None:
     try:
         with h5py.File(path) as file:
-            if str(file.attrs.get("program")) == PROGRAM:
+            if str(file.attrs.get("program")) == _TAG:
                 return None
     except OSError:
         pass
-    return f"exists, and does not carry the tag of {PROGRAM}"
+    return f"exists, and does not carry the tag of {_TAG}"

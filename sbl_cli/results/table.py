@@ -19,8 +19,8 @@ _MARKS = {
     "impure": "not a steady tone; it drifts, decays or is modulated",
     "decaying": "its amplitude is the RMS over the record",
     "drifting": "its frequency is the mean over the record",
-    "broad": "it wanders, is modulated or is driven by noise; given are its mean frequency and RMS amplitude",
-    "trend": "the level changes slowly; given is its mean",
+    "broad": "it wanders, is modulated or is driven by noise; the row has its mean frequency and RMS amplitude",
+    "trend": "the level changes slowly; the row has its mean",
 }
 
 

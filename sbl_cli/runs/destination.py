@@ -10,7 +10,7 @@ from pathlib import Path
 from sbl_cli.errors import UsageError
 from sbl_cli.readers.pipe import STDIN
 from sbl_cli.results.files import Occupied, Target, explained
-from sbl_cli.results.load import result_attributes
+from sbl_cli.results.load import NOT_A_RESULT, result_attributes
 from sbl_cli.runs.fingerprint import Fingerprint, parsed, same_selection
 from sbl_cli.runs.journal import partial_folder
 
@@ -86,13 +86,10 @@ class Destination:
         if other_input and self.collects:  # even by force, or equal names would replace each other
             raise NameTaken(f"{path} holds the result of another input; move it away, or choose another folder with -o")
         if old is None:
-            return _NOT_OURS
+            return NOT_A_RESULT
         if other_input:
             return "holds the result of another input"
         return None if same_selection(old, fingerprint) else "holds the result of another dataset, column, band or part"
-
-
-_NOT_OURS = "exists, and is not a result of sbl estimate"
 
 
 def stored_fingerprint(path: Path) -> Fingerprint | None:
@@ -111,4 +108,4 @@ def _read_fingerprint(path: Path, version: tuple[int, int, int]) -> Fingerprint 
 
 
 def _unless_result(path: Path) -> str | None:
-    return _NOT_OURS if stored_fingerprint(path) is None else None
+    return NOT_A_RESULT if stored_fingerprint(path) is None else None

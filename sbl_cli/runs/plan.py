@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 
-from sbl_cli.analysis.chunk import check_models
 from sbl_cli.analysis.estimates import Estimates
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
@@ -37,10 +36,9 @@ class Plan:
     """
 
     def __init__(self, recording: Recording, request: Request) -> None:
-        self.recording, self.request = recording, request
         settings, part, dictionary = request.settings, request.part, request.dictionary
-        check_models(settings, uneven=recording.times is not None, dictionary=dictionary is not None)
-        self.recording = recording = sampling.as_analysed(recording, request)
+        recording = sampling.as_analysed(recording, request)
+        self.recording, self.request = recording, request
         uneven = recording.times is not None
 
         span = self._span()

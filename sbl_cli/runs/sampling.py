@@ -13,8 +13,13 @@ from sbl_cli.runs.request import Request
 
 
 def as_analysed(recording: Recording, request: Request) -> Recording:
-    """The recording as the request's model can take it. Options that rule out error bars are refused by name."""
+    """The recording as the request's model can take it. Options that do not combine are refused by name."""
     settings, selection = request.settings, request.selection
+    if request.dictionary is not None:
+        others = {"--damped": settings.damped, "--band": settings.band, "--time": recording.times is not None}
+        for name, used in (others | {"--harmonics": settings.harmonics}).items():
+            if used:
+                raise UsageError(f"--dictionary does not combine with {name}: its columns are the whole model")
     if not recording.errors and not recording.groups:
         return recording
     if request.dictionary is not None or settings.noise_variance is not None:

@@ -51,7 +51,7 @@ class Task:
             return [self._analyse(chunks[0], on_iteration)]
         batch = replace(chunks[0], samples=np.concatenate([chunk.samples for chunk in chunks]))
         whole = self._analyse(batch, on_iteration)
-        if isinstance(whole, SblError):  # so that only the file at fault bears it
+        if isinstance(whole, SblError):  # again one by one, so that only the file at fault fails
             return [self._analyse(chunk, on_iteration) for chunk in chunks]
         ends = np.cumsum([len(chunk.samples) for chunk in chunks]).tolist()
         return [take(whole, end - len(chunk.samples), end) for chunk, end in zip(chunks, ends, strict=True)]
@@ -68,7 +68,7 @@ class Task:
         )
         try:
             parts = [signals] if self.most_samples is None else _split(signals, self.most_samples)
-            estimates = join([_sparing_the_rest(estimate, part) for part in parts])
+            estimates = join([_isolating_singular(estimate, part) for part in parts])
         except SblError as error:
             return error
         except MemoryError:
@@ -81,7 +81,7 @@ def _split(signals: Signals, most_samples: int) -> list[Signals]:
     return [replace(signals, samples=samples[first : first + rows]) for first in range(0, len(samples), rows)]
 
 
-def _sparing_the_rest(estimate: Callable[[Signals], Estimates], signals: Signals) -> Estimates:
+def _isolating_singular(estimate: Callable[[Signals], Estimates], signals: Signals) -> Estimates:
     """One singular matrix fails a whole batched solve. Find the rows at fault, and let those alone fail."""
     with suppress(np.linalg.LinAlgError):
         return estimate(signals)

@@ -14,7 +14,7 @@ GUARD = 336
 """Bins added to the band. The half-power point is 0.058·TRANSITION short of the middle of the transition."""
 PHASES = 18
 """Length of a coarse filter, in its output samples."""
-SHORTEST = 1024
+_UNFILTERED = 1024
 """A record of up to this length is cheap to analyse whole, which costs none of its samples."""
 
 _USABLE = 1 - 2 * BETA / (math.pi * TRANSITION)
@@ -71,7 +71,7 @@ class Geometry:
 
 def zoom_geometry(length: int, low: float, high: float, *, real: bool) -> Geometry | None:
     """How to narrow `length` samples to [low, high], or None where filtering would remove nothing worth it."""
-    if length <= SHORTEST:
+    if length <= _UNFILTERED:
         return None
     geometry = _geometry(length, (low + high) / 2, high - low, real=False)
     # A real line near 0 or 1/2 overlaps its mirror image, which only the cosine model accounts for.

@@ -22,7 +22,7 @@ class Zoom:
     noise_gain: variance of white noise after narrowing, over that before.
     line_gain: amplitude of a line after narrowing, over that before: 1/2 where a cosine became an exponential.
     turn: phase that narrowing took from every line, beside what the delay accounts for.
-    stands_for: the zoom that gaps ruled out. Its grid is used all the same, since a result has one grid.
+    stands_for: the zoom that would apply but for gaps. Its grid is still used, since a result has one grid.
     origin: the frequency that the narrowed samples have at zero. centre: the one that the original has there.
     """
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbl_cli.readers.contents import MIN_SAMPLES, Contents, Variable
+from sbl_cli.readers.contents import Contents, Variable
 from sbl_cli.readers.dates import CLOCK, DATE
 from sbl_cli.readers.faults import Unreadable, require_memory
 from sbl_cli.readers.formats.columns import column, tidied
@@ -17,7 +17,7 @@ from sbl_cli.readers.formats.conventions import described
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.memory import typed_variables
 from sbl_cli.readers.roles import times_among
-from sbl_cli.settings import Selection
+from sbl_cli.settings import SHORTEST, Selection
 
 
 def read(file: File) -> Contents:
@@ -47,7 +47,7 @@ def labelled_contents(data: Any, selection: Selection) -> tuple[Contents, Select
     if selection.axis in (1, -1):
         rows = _variable("", data.apply(_values).to_numpy(), ("index", "columns"))
         return Contents("DataFrame", [rows, *_index(data.columns, "columns")]), selection
-    if selection.axis is None and len(data) < MIN_SAMPLES:
+    if selection.axis is None and len(data) < SHORTEST:
         raise Unreadable(
             f"has only {len(data)} rows; take each row as a signal with --axis 1, or each column with --axis 0"
         )

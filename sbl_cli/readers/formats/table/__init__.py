@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from sbl_cli.readers.contents import MIN_SAMPLES, Contents, Variable
+from sbl_cli.readers.contents import Contents, Variable
 from sbl_cli.readers.formats.columns import column, loader, tidied
 from sbl_cli.readers.formats.file import File
 from sbl_cli.readers.formats.table.body import Body
 from sbl_cli.readers.formats.table.outline import EMPTY, is_comment, outline_of
 from sbl_cli.readers.roles import role_of
-from sbl_cli.settings import Selection
+from sbl_cli.settings import SHORTEST, Selection
 
 _QUOTED_BREAK = re.compile(r'(?<=[,;\t])"[^",;\t\n][^"\n]*(?:\n[^"\n]*){1,20}"(?=[,;\t\n])')
 _AXES = ("time", "ramp", "counter")
@@ -44,7 +44,7 @@ def table_variables(text: str, selection: Selection, notes: list[str], delimiter
         notes.append("took the 0 on its first line as a sample; if pandas wrote it as a header, add --start 1")
     if ignored := [k for k in range(outline.stop, len(lines)) if lines[k].strip(EMPTY) and not is_comment(lines[k])]:
         notes.append(f"left out the text from line {ignored[0] + 1} on: {lines[ignored[0]][:40]!r}")
-    wide = not outline.names and len(body.lines) < MIN_SAMPLES <= body.width
+    wide = not outline.names and len(body.lines) < SHORTEST <= body.width
     return [_by_rows(columns)] if set(outline.kinds) == {"number"} and (selection.axis in (1, -1) or wide) else columns
 
 
