@@ -10,6 +10,7 @@ import numpy as np
 from sbl_cli.analysis.chunk import analyse
 from sbl_cli.analysis.estimates import Estimates
 from sbl_cli.analysis.signals import Signals
+from sbl_cli.devices.handover import without_handover
 from sbl_cli.settings import Settings
 
 SPECTRUM_TOLERANCE = 1e-6
@@ -57,7 +58,9 @@ def self_check(device: str) -> Iterator[tuple[str, Differences]]:
         if kind == "broad":
             samples += np.exp(0.7 * turns + 0.3j * random.normal(size=samples.shape).cumsum(axis=2))
         signals, name = Signals(samples=samples.real if kind == "real" else samples), f"{count} × {n} {kind}"
-        yield name, differences(analyse(signals, Settings(), device=device), analyse(signals, Settings()))
+        with without_handover():
+            found = analyse(signals, Settings(), device=device)
+        yield name, differences(found, analyse(signals, Settings()))
 
 
 def _largest(difference: np.ndarray, scale: np.ndarray) -> float:

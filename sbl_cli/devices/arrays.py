@@ -10,10 +10,12 @@ import numpy as np
 Array: TypeAlias = Any
 """A NumPy or CuPy array."""
 
+_ON_HOST = np.ndarray, np.generic
+
 
 def namespace(array: Array) -> Any:
     """`numpy` or `cupy`, whichever owns the array."""
-    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["cupy"]
+    return np if isinstance(array, _ON_HOST) else sys.modules["cupy"]
 
 
 def to_host(array: Array) -> np.ndarray:

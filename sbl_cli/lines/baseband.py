@@ -50,7 +50,8 @@ class Baseband:
             count=whole.count * share,
             mass=whole.mass * share,
             quantum=whole.quantum * share**0.5,
-            **dict.fromkeys(("times", "groups", "variances", "extra", "sidelobe")),
+            times=None,
+            groups=None,
         )
         bins = centre[:, None] + xp.arange(-size // 2, size // 2)
         sums = Atoms(whole, bins[..., None]).project(whole.weighted(whole.samples))[0] / n

@@ -12,6 +12,7 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.limits import FEW_TIMES
 from sbl_cli.lines.cells import CELL, scattered
 from sbl_cli.lines.floor import Floor, stretches
+from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.problem import Problem
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ def is_crowded(problem: Problem, lines: Array | int) -> Array:
     return is_long(problem) & (lines > _CROWD)
 
 
+def are_many(problem: Problem, lines: Array | int) -> Array:
+    return lines > (_CROWD if is_long(problem) else DENSE)
+
+
 def is_growing(problem: Problem, before: Array, after: Array) -> Array:
     """Whether lines are still missing. Where aliases are strong, even one would pass for another's modulation."""
     if problem.sidelobe is None:
@@ -48,7 +53,7 @@ def is_growing(problem: Problem, before: Array, after: Array) -> Array:
 
 def has_moved(problem: Problem, before: Array, after: Array) -> Array:
     """Whether the number of lines has. Among hundreds, a few are always at the threshold."""
-    return abs(after - before) > is_crowded(problem, after) * _STEADY * after
+    return abs(after - before) > are_many(problem, after) * _STEADY * after
 
 
 def under_clusters(floor: Floor, survey: Survey, growing: Array) -> Floor:

@@ -145,5 +145,5 @@ def are_plain(survey: Survey) -> Array:
         ] = False
     if problem.per_sample * problem.length < _TELLING:
         return plain & (10 * noise.variance * noise.dof < energy(problem, problem.samples))
-    peaked = (survey.power**2).mean(axis=1) / survey.power.mean(axis=1) ** 2
+    peaked = (survey.power**2).mean(axis=1) / (survey.power.mean(axis=1) ** 2 + 1e-300)
     return plain & (peaked < 1.72 + 8 / survey.power.shape[1] ** 0.5)  # noise has 1.7 ± 2/√bins, at two points a bin

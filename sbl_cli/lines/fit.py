@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
-from math import log, pi
+from math import inf, log, pi
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.devices.handover import is_small, where_quicker
 from sbl_cli.devices.tuning import progress
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.normal import FIXED, Normal, Windows, diagonal
@@ -20,7 +22,11 @@ _LONGEST_STEP = 0.4
 TOLERANCE = 0.01
 """Nats of log likelihood that a fit may leave to each line, which is then within a seventh of its error bar."""
 
-_HASTY_STEPS, _MOST_CORRECTIONS = 6, 12
+MOST_STEPS, _HASTY_STEPS, _MOST_CORRECTIONS = 40, 6, 12
+"""Caps on iterations. Lines that stand apart need a third of the smallest, and a close pair a third of the largest."""
+
+_UNKNOWN = 1e100
+"""The gain of a step that was not taken."""
 
 _MOST_CANCELLING = 6.0
 """The most power that a step may give one line, over the signal's: beyond it lines grow without end and cancel."""
@@ -133,15 +139,26 @@ def _descended(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | No
         guess, residual = guess + length * change, residual - length * wave
 
 
+@dataclass
+class _Course(Columns):
+    """How each signal's fit is going. noise, goal, most_steps: as `refine` takes them. gain: its last fall in `rss`."""
+
+    noise: Array
+    goal: Array
+    most_steps: Array
+    damping: Array
+    gain: Array
+
+
 def refine(
     problem: Problem,
     lines: Array,
     noise: Array,
     *,
     tol: float,
-    goal: Array | None = None,
+    goal: Array | float = inf,
     hasty: bool = False,
-    most_steps: int = 40,
+    most_steps: Array | int = MOST_STEPS,
 ) -> Fit:
     """Move the (B, K, P) ascending lines until a step would gain none of them `tol` of log likelihood.
 
@@ -149,44 +166,57 @@ def refine(
     goal: (B,) give up on a signal as soon as its `rss` is seen not to get below this.
     hasty: stop early where a line is `doubtful`, since the fit will be done again without it.
     """
-    xp = problem.xp
-    best = evaluate(problem, lines.copy())
-    if not best.size:
-        return best
-    rows, fit = xp.arange(len(problem)), best
-    damping = xp.full(len(problem), 1e-4)
-    last_gain = xp.full(len(problem), 1e100)
-    for taken in range(most_steps):
+    zeros = problem.xp.zeros(len(problem))
+    course = _Course(noise, zeros + goal, zeros + most_steps, zeros + 1e-4, zeros + _UNKNOWN)
+    return where_quicker(lines, problem.samples.size, _descend, problem, lines.copy(), None, course, 0, tol, hasty)
+
+
+def _descend(
+    problem: Problem, lines: Array, fit: Fit | None, course: _Course, first: int, tol: float, hasty: bool
+) -> Fit:
+    """From step `first` on. Signals leave as they finish, and the last few of a GPU's go on by themselves."""
+    xp, rows = problem.xp, problem.xp.arange(len(problem))
+    best = fit = fit or evaluate(problem, lines)
+    for taken in itertools.count(first) if best.size else ():
         progress()
-        level = xp.minimum((fit.rss / problem.dof(fit.size))[:, None], noise[rows])
+        level = xp.minimum((fit.rss / problem.dof(fit.size))[:, None], course.noise)
         level = xp.maximum(level, problem.least_noise[:, None])
-        step, falls, least = _step(problem, fit, damping, level)
+        step, falls, least = _step(problem, fit, course.damping, level)
         promised, nats = falls.sum(axis=1), falls / level
         nats = xp.minimum(nats.max(axis=1), abs(nats.sum(axis=1)))  # the parts of a close pair cancel
-        going = (nats > tol) & (last_gain * nats > 0.2 * tol * promised) & (promised > 0) & (damping < 1e3)
+        going = (nats > tol) & (course.gain * nats > 0.2 * tol * promised) & (promised > 0)
+        going &= (course.damping < 1e3) & (taken < course.most_steps)
         if hasty:
             going &= (nats > 1) & (taken < _HASTY_STEPS) | ~doubtful(problem, fit)
-        if goal is not None and taken:
-            going &= fit.rss - 5 * promised < goal[rows]
+        if taken:
+            going &= fit.rss - 5 * promised < course.goal
         if not bool(going.all()):
+            if fit is not best:
+                best.put(rows, fit)
             keep = xp.flatnonzero(going)
             if not len(keep):
                 break
-            problem, fit = problem.take(keep), fit.take(keep)
-            rows, step, damping = rows[keep], step[keep], damping[keep]
+            problem, fit, course, rows, step = (
+                problem.take(keep),
+                fit.take(keep),
+                course.take(keep),
+                rows[keep],
+                step[keep],
+            )
             least = None if least is None else least[keep]
+            if is_small(rows, samples := problem.samples.size):
+                best.put(rows, where_quicker(rows, samples, _descend, problem, None, fit, course, taken, tol, hasty))
+                break
         tried = evaluate(problem, _moved(problem, fit.lines, step, least), fit.amplitudes)
         better = tried.rss < fit.rss
-        if lines.shape[-1] > 1:
+        if fit.lines.shape[-1] > 1:
             most = _MOST_CANCELLING * problem.snapshots / problem.per_sample
             better &= _largest(tried) < xp.maximum(_largest(fit), most)
-        last_gain = xp.where(better, fit.rss - tried.rss, 1e100)
-        damping = xp.where(better, damping / 10, xp.maximum(damping * 30, 0.03))
-        worse = xp.flatnonzero(~better)
-        if len(worse):
+        course.gain = xp.where(better, fit.rss - tried.rss, _UNKNOWN)
+        course.damping = xp.where(better, course.damping / 10, xp.maximum(course.damping * 30, 0.03))
+        if len(worse := xp.flatnonzero(~better)):
             tried.put(worse, fit.take(worse))
-        fit = tried
-        best.put(rows, fit)
+        fit, best = tried, tried if len(rows) == len(best.rss) else best
     return best
 
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from math import log
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.devices.handover import where_quicker
 from sbl_cli.lines import score
-from sbl_cli.lines.cells import Cells, cells_of, scattered, totals
+from sbl_cli.lines.cells import cells_of, scattered, totals
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.smoothing import NARROWEST, smooth
@@ -100,7 +101,8 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
     rows = xp.flatnonzero(suspect := unevenness > _SUSPECT)
     if not len(rows):
         return None
-    found = _fitted(problem.take(rows), layout, powers.take(suspect), unevenness[rows] > _EVIDENT)
+    terms = problem.take(rows), powers.take(suspect), unevenness[rows] > _EVIDENT
+    found = where_quicker(rows, terms[0].samples.size, _fitted, *terms)
     if not bool(found.coloured.any()):
         return None
     floor = Floor(xp.zeros(len(problem), bool), *(xp.ones(powers.sums.shape, kind) for kind in (float, float, bool)))
@@ -124,8 +126,8 @@ def _unevenness(problem: Problem, powers: Powers, independent: Array) -> Array:
     return most
 
 
-def _fitted(problem: Problem, layout: Cells, powers: Powers, evident: Array) -> Floor:
-    xp, snapshots, heights = problem.xp, problem.snapshots, powers.heights
+def _fitted(problem: Problem, powers: Powers, evident: Array) -> Floor:
+    xp, snapshots, heights, layout = problem.xp, problem.snapshots, powers.heights, cells_of(problem)
     clear = score.threshold(snapshots, problem.span, problem.false_alarm) / snapshots
     independent = _independence(problem)
     counted = xp.asarray(abs(layout.centres) > 0.5)  # an offset says nothing of the noise beside it

@@ -32,7 +32,7 @@ def _phasors_on_gpu(poles: Array, first: float, step: float, count: int) -> Arra
 
 
 @leaf
-def synthesise(amplitudes: Array, coarse: Array, fine: Array, n: int, real: bool) -> Array:
+def synthesise(amplitudes: Array, coarse: Array, fine: Array, n: int, real: bool = False) -> Array:
     """Σ c·a for (B, L, K) amplitudes: (B, L, n). Its `real` part alone is half of the work."""
     xp, (count, snapshots, lines) = namespace(amplitudes), amplitudes.shape
     scaled = (amplitudes[:, :, None, :] * coarse[:, None]).reshape(count, -1, lines)
@@ -42,7 +42,7 @@ def synthesise(amplitudes: Array, coarse: Array, fine: Array, n: int, real: bool
 
 
 @synthesise.on_gpu
-def _synthesise_on_gpu(amplitudes: Array, coarse: Array, fine: Array, n: int, real: bool) -> Array:
+def _synthesise_on_gpu(amplitudes: Array, coarse: Array, fine: Array, n: int, real: bool = False) -> Array:
     count, snapshots, lines = amplitudes.shape
     if lines > _MOST_FUSED_LINES:
         return synthesise.portable(amplitudes, coarse, fine, n, real)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.devices.segments import scatter_sums
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.shapes import DECAY, DRIFT, FREQUENCY, PARAMETERS, widened
 
@@ -28,6 +29,12 @@ class Columns:
         names = vars(parts[0])
         xp: Any = namespace(next(iter(names.values())))
         return cls(**{name: xp.concatenate([getattr(part, name) for part in parts]) for name in names})
+
+
+def counts(row: Array, count: int) -> Array:
+    """(count,) how many entries of a list are each signal's."""
+    xp = namespace(row)
+    return scatter_sums(xp.ones(len(row)), row, count).astype(int) if len(row) else xp.zeros(count, int)
 
 
 def padded(row: Array, count: int) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.broad import WINDOWS, Spectra
@@ -76,6 +76,19 @@ class Noise:
         cell, coloured = self.layout.cell_at(self.problem.fold(bins)), floor.coloured[rows]
         level = xp.where(coloured, floor.level[rows, cell], self.variance[rows])
         return level, xp.where(coloured, xp.minimum(floor.dof[rows, cell], self.dof[rows]), self.dof[rows])
+
+    def floor_differs(self, earlier: Background, factor: Array) -> Array:
+        """(B,) whether it does, at any frequency, by more than twice its standard error and by that (B,) factor."""
+        xp = self.problem.xp
+        if earlier.floor is None and self.background.floor is None:
+            return xp.zeros(len(self.variance), bool)
+        (new, dof), (old, _) = self.floor_in_cells(), replace(self, background=earlier).floor_in_cells()
+        return (xp.log(new / old) ** 2 > xp.maximum(4 / dof, xp.log(factor[:, None]) ** 2)).any(axis=1)
+
+    def floor_in_cells(self) -> tuple[Array, Array]:
+        """(B, C or 1) each."""
+        xp = self.problem.xp
+        return self.floor_at(xp.arange(len(self.variance))[:, None], xp.asarray(self.layout.centres))
 
     def at(self, rows: Array, bins: Array, *, as_left: bool = False) -> tuple[Array, Array]:
         """The same for the whole level. as_left: without the broad components that the samples no longer hold."""

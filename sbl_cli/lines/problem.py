@@ -198,6 +198,10 @@ class Problem:
     def with_samples(self, samples: Array) -> Problem:
         return replace(self, samples=samples)
 
+    def only(self, rows: Array) -> Problem:
+        """`take` for ascending rows, which copies nothing if they are all."""
+        return self if len(rows) == len(self) else self.take(rows)
+
     def take(self, rows: Array) -> Problem:
         per_row = ("samples", "weights", "count", "mass", "known_noise", "quantum", "variances", "extra", "sidelobe")
         return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})

@@ -8,6 +8,7 @@ from math import pi
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
+from sbl_cli.devices.handover import OnHost
 from sbl_cli.lines import broad
 from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.bumps import Bump
@@ -16,7 +17,7 @@ from sbl_cli.lines.problem import Problem
 
 
 @dataclass(frozen=True)
-class Processes(Columns):
+class Processes(Columns, OnHost):
     """Gaussian processes, on the host, in bins and the batch's scale.
 
     frequency: that of the table's row which it belongs to. A `baseline` may have no row.

@@ -5,7 +5,7 @@ The tests here only save time, since the score decides. Regions are cut out on t
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from math import log2, pi, remainder
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from sbl_cli.lines.broad import WINDOWS, Humps
 from sbl_cli.lines.bumps import Bump
 from sbl_cli.lines.cells import cells_of
 from sbl_cli.lines.shapes import FREQUENCY, half_width
+from sbl_cli.lines.state import State
 from sbl_cli.lines.survey import Survey
 from sbl_cli.spectrum.step import squared
 
@@ -104,8 +105,11 @@ def affordable(regions: list[Region], survey: Survey) -> list[Region]:
     return [region for region in regions if region.hump >= 0] + [fresh[k] for k in chosen.tolist()]
 
 
-def untried(regions: list[Region], survey: Survey, humps: Humps, rows: Array, tried: set[Hashable]) -> list[Region]:
+def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]:
     """Those that have not been `tried` with the same weights and as many components near them. They now are."""
+    if not regions:
+        return regions
+    humps, rows, tried = state.humps, state.rows, state.tried
     places = [
         (to_host(survey.fitted.row), to_host(survey.fitted.lines[:, FREQUENCY])),
         (to_host(humps.row), to_host(humps.centre)),

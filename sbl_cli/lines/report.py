@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
+from sbl_cli.devices.handover import where_quicker
 from sbl_cli.lines import broad_rows, error_bars, weights
 from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.bumps import PROMINENCE, Bump
@@ -17,6 +18,8 @@ from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.shapes import STEADY
+from sbl_cli.lines.state import State
+from sbl_cli.lines.steps import Steps
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.table import Table, tabulate
 from sbl_cli.spectrum.step import squared
@@ -52,67 +55,92 @@ class Remainder(Columns):
 
 
 @dataclass(frozen=True)
-class Reporter:
-    """reference, mix: as `tabulate` takes them. given: the problem before its robust weights."""
+class Report:
+    """Of some `rows` of the batch, whose numbers the table and the processes have too."""
 
-    reference: float
-    mix: Array | None
-    given: Problem
+    rows: Array
+    table: Table
+    remainder: Remainder
+    steps: Steps
+    processes: list[Processes]
 
-    def __call__(
-        self, done: Array, groups: list[Settled], survey: Survey, humps: Humps, bumps: list[Bump], factors: Array
-    ) -> tuple[Table, Remainder, list[Processes]]:
-        """The rows of the signals that are `done`, the remainder of all, and the waveforms of the broad rows."""
-        problem, noise, xp, layout = survey.problem, survey.noise, survey.problem.xp, cells_of(survey.problem)
-        table, finished = self._lines(done, groups, survey), to_host(done)
-        level = noise.floor_at(xp.arange(len(problem))[:, None], xp.asarray(layout.centres))[0]
-        level, variance = level + xp.zeros(len(layout.centres)), noise.variance
-        given, nothing = self.given, xp.zeros((len(problem), 1))
-        by_group = (
-            given.all_weights.max(axis=1) + nothing if given.extra is not None else nothing + 1,
-            nothing if given.extra is None else given.extra,
-            nothing[:, None] if given.groups is None else error_bars.offsets(given, survey, humps),
-        )
-        humps, bumps = humps.take(done[humps.row]), [bump for bump in bumps if finished[bump.row]]
-        bumps = [bump for bump in bumps if bump.top > PROMINENCE / 2 * bump.base]
-        alone = [bump for bump in bumps if not len(broad_rows.holders(bump, humps, problem.length))]
-        processes = []
-        if len(humps):
-            humps = humps if self.mix is None else replace(humps, amplitudes=self.mix[humps.row] @ humps.amplitudes)
-            table, is_noise, waveforms = broad_rows.with_humps(problem, table, humps, bumps, noise, self.reference)
-            processes.append(waveforms)
-            spectra = humps.take(is_noise).on_axis(problem).level
-            level += means(xp.asarray(layout.of_bin), spectra, len(layout.centres))
-            variance = variance + spectra.mean(axis=1)
-            alone += broad_rows.as_bumps(problem, humps.take(is_noise))
 
-        band, share, mass = np.full((len(problem), 2), np.nan), np.full(len(problem), np.nan), to_host(problem.mass)
-        narrow, humped = [], np.zeros(len(problem), bool)
-        for bump in sorted(alone, key=lambda bump: bump.power):
-            if problem.shape is STEADY and not bump.at_edge and broad_rows.is_line(problem, bump.width):
-                narrow.append(bump)
-            else:
-                band[bump.row], humped[bump.row] = _on_axis(problem, bump), humped[bump.row] or not bump.at_edge
-                share[bump.row] = 0.9 * min(bump.power / (mass[bump.row] * problem.per_sample), 1)
-        if narrow:
-            table = Table.join([table, broad_rows.bump_rows(problem, narrow)])
-            processes.append(Processes.of_bumps(problem, narrow))
-        full = (survey.counts >= problem.most_lines) & (problem.length >= 16)
-        structured = (_uneven_in_time(survey, factors) | xp.asarray(humped) | full) & weights.measurable(noise)
-        residual = survey.residual if self.mix is None else self.mix @ survey.residual
-        left = Remainder(variance, level, structured, xp.asarray(band), xp.asarray(share), factors, residual, *by_group)
-        return table, left, processes
+def report(
+    state: State,
+    done: Array,
+    reference: float,
+    groups: list[Settled],
+    survey: Survey,
+    humps: Humps,
+    bumps: list[Bump],
+    factors: Array,
+) -> Report:
+    """Of the signals that are `done`. The last five arguments are as they were when their lines were fitted."""
+    problem, noise, xp, layout = survey.problem, survey.noise, survey.problem.xp, cells_of(survey.problem)
+    table, finished, mix = _lines(done, groups, reference, state.mix), to_host(done), state.mix
+    level, variance = noise.floor_in_cells()[0] + xp.zeros(len(layout.centres)), noise.variance
+    by_group = _by_group(state.given, survey, humps)
+    humps = humps.take(done[humps.row]) if len(humps) else humps
+    bumps = [bump for bump in bumps if finished[bump.row] and bump.top > PROMINENCE / 2 * bump.base]
+    alone = [bump for bump in bumps if not len(broad_rows.holders(bump, humps, problem.length))]
+    processes = []
+    if len(humps):
+        humps = humps if mix is None else replace(humps, amplitudes=mix[humps.row] @ humps.amplitudes)
+        table, is_noise, waveforms = broad_rows.with_humps(problem, table, humps, bumps, noise, reference)
+        processes.append(waveforms)
+        spectra = humps.take(is_noise).on_axis(problem).level
+        level += means(xp.asarray(layout.of_bin), spectra, len(layout.centres))
+        variance = variance + spectra.mean(axis=1)
+        alone += broad_rows.as_bumps(problem, humps.take(is_noise))
 
-    def _lines(self, done: Array, groups: list[Settled], survey: Survey) -> Table:
-        xp = survey.problem.xp
-        tables = [Table.empty(xp, survey.problem.snapshots)]
-        for group in groups:
-            wanted = xp.flatnonzero(done[group.rows])
-            if len(wanted) and group.state.fit.size:
-                group = group if len(wanted) == len(group.rows) else group.take(wanted)
-                mix = None if self.mix is None else self.mix[group.rows]
-                tables.append(tabulate(group.state, group.rows, self.reference, mix))
-        return Table.join(tables)
+    narrow, band, share, humped = _sorted_bumps(problem, alone)
+    if narrow:
+        table = Table.join([table, broad_rows.bump_rows(problem, narrow)])
+        processes.append(Processes.of_bumps(problem, narrow))
+    full = (survey.counts >= problem.most_lines) & (problem.length >= 16)
+    structured = (_uneven_in_time(survey, factors) | humped | full) & weights.measurable(noise)
+    residual = survey.residual if mix is None else mix @ survey.residual
+    left = Remainder(variance, level, structured, band, share, factors, residual, *by_group)
+    return Report(
+        state.rows[done],
+        replace(table, row=state.rows[table.row]),
+        left if finished.all() else left.take(done),
+        state.steps.take(finished),
+        [part.among(state.rows) for part in processes],
+    )
+
+
+def _lines(done: Array, groups: list[Settled], reference: float, mix: Array | None) -> Table:
+    problem, tables = groups[0].state.problem, []
+    for group in groups:
+        wanted = problem.xp.flatnonzero(done[group.rows])
+        if len(wanted) and group.state.fit.size:
+            group = group if len(wanted) == len(group.rows) else group.take(wanted)
+            terms = group.state, group.rows, reference, None if mix is None else mix[group.rows]
+            tables.append(where_quicker(done, group.state.residual.size, tabulate, *terms))
+    return Table.join(tables or [Table.empty(problem.xp, problem.snapshots)])
+
+
+def _by_group(given: Problem, survey: Survey, humps: Humps) -> tuple[Array, Array, Array]:
+    """The last three fields of `Remainder`."""
+    nothing = given.xp.zeros((len(given), 1))
+    offsets = nothing[:, None] if given.groups is None else error_bars.offsets(given, survey, humps)
+    if given.extra is None:
+        return nothing + 1, nothing, offsets
+    return given.all_weights.max(axis=1) + nothing, given.extra, offsets
+
+
+def _sorted_bumps(problem: Problem, bumps: list[Bump]) -> tuple[list[Bump], Array, Array, Array]:
+    """Those that get a row; the others' `band` and `share`; and (B,) whether one of these is away from the edges."""
+    band, share, mass = np.full((len(problem), 2), np.nan), np.full(len(problem), np.nan), to_host(problem.mass)
+    narrow, humped = [], np.zeros(len(problem), bool)
+    for bump in sorted(bumps, key=lambda bump: bump.power):
+        if problem.shape is STEADY and not bump.at_edge and broad_rows.is_line(problem, bump.width):
+            narrow.append(bump)
+        else:
+            band[bump.row], humped[bump.row] = _on_axis(problem, bump), humped[bump.row] or not bump.at_edge
+            share[bump.row] = 0.9 * min(bump.power / (mass[bump.row] * problem.per_sample), 1)
+    return narrow, problem.xp.asarray(band), problem.xp.asarray(share), problem.xp.asarray(humped)
 
 
 def _on_axis(problem: Problem, bump: Bump) -> tuple[float, float]:

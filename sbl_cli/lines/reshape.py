@@ -104,6 +104,8 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
         new_humps += [move.hump] if move.hump else []
     lines = LineSet.join([LineSet(fitted.row, fitted.lines).take(xp.asarray(lines_stay)), *new_lines])
     humps = Humps.join([humps.take(xp.asarray(humps_stay)), *new_humps])
+    # A hump that fills its window leaves the noise there unmeasured.
+    humps = replace(humps, noise=xp.maximum(humps.noise, survey.noise.floor_in_cells()[0].min(axis=1)[humps.row]))
     return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
 
 

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array
+from sbl_cli.devices.handover import where_quicker
 from sbl_cli.lines import aliases, budget, peaks
-from sbl_cli.lines.fit import TOLERANCE, Fit, doubtful, heights, refine
+from sbl_cli.lines.fit import MOST_STEPS, TOLERANCE, Fit, doubtful, heights, refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Background, Noise
+from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.periodogram import periodogram
 from sbl_cli.lines.problem import Problem, following, preceding
 from sbl_cli.lines.rounding import least_loss
@@ -20,6 +22,9 @@ from sbl_cli.lines.trials import NEIGHBOURS, Exchange, Trials
 
 _PATIENCE = 3
 """Times that a signal may grow back to a number of lines that it has had. Then only removals are allowed."""
+
+_FIRST_MOVES, _MOST_MOVES = 3, 200
+"""Rounds of moves before the floor has been measured, which is enough for a few clean lines; and after."""
 
 
 @dataclass(frozen=True)
@@ -34,52 +39,54 @@ class Settled:
         return Settled(self.rows[which], self.state.take(which), self.cut_short[which])
 
 
-def select(problem: Problem, lines: LineSet, background: Background, most: Array, rounds: int) -> Iterator[Settled]:
+def select(problem: Problem, lines: LineSet, background: Background, most: Array, first: bool) -> Iterator[Settled]:
     """Work on signals with equal numbers of lines together, and yield them as they settle.
 
-    most: (B,) the limit on the lines. rounds: that on the rounds of moves.
+    most: (B,) the limit on the lines. first: whether the floor is only a guess. Most lines that stand on such a floor
+    go once it is measured, so they are fitted roughly.
     """
     xp, count = problem.xp, len(problem)
-    running = xp.ones(count, bool)
-    record, stalled = xp.zeros(count, int), xp.zeros(count, int)
+    running, record, stalled = xp.ones(count, bool), xp.zeros(count, int), xp.zeros(count, int)
+    guessed = background.floor.coloured if first and background.floor else ~running
     for round_ in itertools.count():
         changed = []
         for rows, start in lines.groups(problem, running):
-            size = start.shape[1]
-            rough = rounds < 5 and background.floor is not None and bool(background.floor.coloured[rows].all())
-            state = _fitted(problem.take(rows), start, background.take(rows), hasty=not round_, rough=rough)
-            moves = _Moves(state)
-            moves.shrink(hasty=not round_)
-            moves.grow((most[rows] - size) * (stalled[rows] < (1 if budget.is_long(problem) else _PATIENCE)))
-            moves.drop_offsets()
-            cut_short = moves.changed & (round_ >= (budget.MOVES if budget.is_crowded(problem, size) else rounds))
-            moves.changed &= ~cut_short
-            cut_short |= rough
-            stalled[rows] += moves.grown & (size < record[rows])
-            record[rows] = xp.where(moves.grown, xp.maximum(record[rows], size + 1), record[rows])
-            running[rows] = moves.changed
-            done = xp.flatnonzero(~moves.changed)
+            size, some = start.shape[1], problem.only(rows)
+            crowded = budget.is_crowded(problem, size)
+            patience = 1 if budget.is_long(problem) or size > DENSE else _PATIENCE
+            room = (most[rows] - size) * (stalled[rows] < patience)
+            steps = xp.where(guessed[rows] | crowded, budget.STEPS, MOST_STEPS)
+            terms = some, start, background.take(rows), room, steps, not round_
+            state, moved, grown, new = where_quicker(start, some.samples.size, _move, *terms)
+            last = round_ >= (budget.MOVES if crowded else _FIRST_MOVES if first else _MOST_MOVES)
+            stalled[rows] += grown & (size < record[rows])
+            record[rows] = xp.where(grown, xp.maximum(record[rows], size + 1), record[rows])
+            running[rows] = going = moved & (not last)
+            done = xp.flatnonzero(~going)
             if len(done) < len(rows):
-                row, new = moves.lines()
-                changed.append(LineSet.of(rows[row], new))
+                changed.append(replace(new, row=rows[new.row]))
             if len(done):
-                settled = Settled(rows, state, cut_short)
+                settled = Settled(rows, state, moved | guessed[rows])
                 yield settled if len(done) == len(rows) else settled.take(done)
         if not changed:
             return
         lines = LineSet.join(changed)
 
 
-def _fitted(problem: Problem, start: Array, background: Background, *, hasty: bool, rough: bool) -> Trials:
-    xp, problem = problem.xp, replace(problem, centred=start.shape[-1] == 1)
-    lowest = background.floor_under(problem, xp.arange(len(problem)), start)
-    if budget.is_crowded(problem, start.shape[1]):
-        fit = refine(problem, start, lowest, tol=1.0, most_steps=budget.STEPS)
-    else:
-        fit = refine(problem, start, lowest, tol=TOLERANCE, hasty=hasty, most_steps=3 if rough else 40)
+def _move(
+    problem: Problem, start: Array, background: Background, room: Array, steps: Array, hasty: bool
+) -> tuple[Trials, Array, Array, LineSet]:
+    """Fit a group's lines and make one round of moves: the fit, which signals changed and grew, and their new lines."""
+    problem = replace(problem, centred=start.shape[-1] == 1)
+    level = background.floor_under(problem, problem.xp.arange(len(problem)), start)
+    fit = refine(problem, start, level, tol=TOLERANCE, hasty=hasty, most_steps=steps)
     residual = fit.residual(problem)
     noise = Noise.of(problem, fit.rss, fit.size, background)
-    return Trials(problem, fit, residual, periodogram(problem, residual), noise)
+    moves = _Moves(Trials(problem, fit, residual, periodogram(problem, residual), noise))
+    moves.shrink(hasty)
+    moves.grow(room)
+    moves.drop_offsets()
+    return moves.state, moves.changed, moves.grown, moves.lines()
 
 
 class _Moves:
@@ -93,12 +100,12 @@ class _Moves:
         self.grown, self.idle_offsets = self.changed.copy(), ~self.kept
         self.added: list[tuple[Array, Array]] = []
 
-    def lines(self) -> tuple[Array, Array]:
-        """The rows and lines of the signals that changed."""
+    def lines(self) -> LineSet:
+        """Of the signals that changed."""
         xp = self.state.problem.xp
         row, place = xp.nonzero(self.kept & self.changed[:, None])
         parts = [(row, self.fitted[row, place]), *self.added]
-        return xp.concatenate([part[0] for part in parts]), xp.concatenate([part[1] for part in parts])
+        return LineSet.of(*(xp.concatenate(column) for column in zip(*parts, strict=True)))
 
     def shrink(self, hasty: bool) -> None:
         problem, fit, noise = self.state.problem, self.state.fit, self.state.noise
@@ -122,8 +129,8 @@ class _Moves:
 
     def grow(self, room: Array) -> None:
         """room: (B,) how many lines each signal may gain."""
-        crowded = budget.is_crowded(self.state.problem, self.state.fit.size)
-        rows, state = self._unchanged((room > 0) & (~self.changed | crowded))
+        many = budget.are_many(self.state.problem, self.state.fit.size)  # then most peaks are far from what changed
+        rows, state = self._unchanged((room > 0) & (~self.changed | many))
         if state is None:
             return
         xp, before = state.problem.xp, self.changed.copy()

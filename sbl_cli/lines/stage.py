@@ -14,8 +14,9 @@ from sbl_cli.lines.periodogram import highest_sidelobe
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.report import Remainder
-from sbl_cli.lines.search import search
+from sbl_cli.lines.search import search, search_if_plain
 from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
+from sbl_cli.lines.state import State
 from sbl_cli.lines.steps import Steps
 from sbl_cli.lines.table import Table
 from sbl_cli.spectrum import Spectrum
@@ -104,9 +105,9 @@ def find_lines(
             rows, filled = xp.flatnonzero(~padding.any(axis=1)), xp.flatnonzero(padding.any(axis=1))
             found.search(filled, problem.take(filled), candidates.peaks(problem.take(filled)))
         if sparing and batch.times is None and n >= _SPARED_FROM and len(rows):
-            rows = found.search(rows, problem.take(rows), candidates.peaks(problem.take(rows)), if_plain=True)
+            rows = found.search(rows, problem.only(rows), candidates.peaks(problem.only(rows)), if_plain=True)
         if len(rows):
-            some = problem if len(rows) == count else problem.take(rows)
+            some = problem.only(rows)
             found.search(rows, some, *candidates.propose(some, spectrum_of(rows)))
     if padding is not None:
         found.remainder.factors[padding] = 0
@@ -133,17 +134,15 @@ class _Found:
         self, rows: Array, problem: Problem, lines: LineSet, floor: Floor | None = None, *, if_plain: bool = False
     ) -> Array:
         """Of those rows of the batch. Returns the ones that were left, because they were not plain."""
-        xp, mix = problem.xp, None if self.mix is None else self.mix[rows]
-        left = xp.ones(len(rows), bool)
-        rounds = search(problem, lines, floor, mix, self.reference, self.robust, if_plain)
-        for done, table, remainder, steps, processes in rounds:
-            self.processes += [part.among(rows) for part in processes]
-            self.tables.append(replace(table, row=rows[table.row]))
-            self.remainder.put(rows[done], remainder)
-            if (steps.places[:, 0] >= 0).any():
-                self.steps.put(to_host(rows[done]), steps)
-            left[done] = False
-        return rows[left]
+        state = State.first(rows, problem, None if self.mix is None else self.mix[rows], lines, floor)
+        left = problem.xp.ones(len(self.problem), bool)
+        for report in (search_if_plain if if_plain else search)(state, self.reference, self.robust):
+            self.processes += report.processes
+            self.tables.append(report.table)
+            self.remainder.put(report.rows, report.remainder)
+            self.steps.put(to_host(report.rows), report.steps)
+            left[report.rows] = False
+        return rows[left[rows]]
 
     def search_from_onsets(self) -> None:
         """Fit from where the signal is loud, follow the modes back to where they began, and fit again from there.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sbl_cli.devices import Array, to_host
+from sbl_cli.devices.handover import OnHost
 from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.lineset import Columns, marked, padded
 from sbl_cli.lines.problem import Problem
@@ -27,7 +28,7 @@ _SLOW = 8.0
 
 
 @dataclass(frozen=True)
-class Steps(Columns):
+class Steps(Columns, OnHost):
     """On the host. places: (B, MOST_STEPS) the first sample after each jump, ascending, then −1. sizes: then 0."""
 
     places: np.ndarray

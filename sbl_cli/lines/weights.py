@@ -36,7 +36,7 @@ _LONGEST_RAMP = 256
 
 
 def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
-    """(B, N) factors for the `given` weights, in place of the `present` ones; or None if all are 1."""
+    """(B, N) factors for the `given` weights, in place of the `present` (B, N or 1) ones; or None if all are 1."""
     problem, noise, xp = survey.problem, survey.noise, survey.problem.xp
     held, parts = (
         given.all_weights.mean(axis=1) + xp.zeros((len(problem), 1)),

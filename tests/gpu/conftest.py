@@ -1,4 +1,7 @@
-"""The `gpu` fixture runs a test on the stand-in and again on a real GPU. One that is absent is skipped."""
+"""The `gpu` fixture runs a test on the stand-in and again on a real GPU. One that is absent is skipped.
+
+Both keep even the smallest work on the device.
+"""
 
 import importlib.util
 import json
@@ -9,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from sbl_cli.devices.handover import without_handover
 from sbl_cli.devices.select import resolve
 
 
@@ -32,7 +36,8 @@ def standin(standin_package, monkeypatch):
     """The stand-in, in CuPy's place. Its `machine` can be changed and read."""
     module = standin_package.module(standin_package.Machine())
     monkeypatch.setitem(sys.modules, "cupy", module)
-    return module
+    with without_handover():
+        yield module
 
 
 @pytest.fixture
@@ -46,7 +51,8 @@ def standin_env(standin_package):
 def hardware():
     if why := resolve("cuda", fallback=True)[1]:
         pytest.skip(why.replace(", so using the CPU", ""))
-    return sys.modules["cupy"]
+    with without_handover():
+        yield sys.modules["cupy"]
 
 
 @pytest.fixture(params=["standin", "hardware"])

@@ -1,0 +1,63 @@
+"""Small pieces of a GPU's work go to the host, where the same array code runs on NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sbl_cli.devices.arrays import Array, namespace
+
+R = TypeVar("R")
+
+FEWEST_SAMPLES = 1 << 16
+"""That repay a GPU. A step of the line fit makes about 250 array calls, which at 10 µs a launch take as long as NumPy
+takes over a thousand signals of 64 samples."""
+
+_fewest = ContextVar("fewest", default=FEWEST_SAMPLES)
+
+
+class OnHost:
+    """A dataclass whose arrays are NumPy's, whatever the device."""
+
+
+@contextmanager
+def without_handover() -> Iterator[None]:
+    """Within this block a GPU keeps all of its work, so that small signals can check it."""
+    token = _fewest.set(0)
+    try:
+        yield
+    finally:
+        _fewest.reset(token)
+
+
+def is_small(like: Array, samples: int) -> bool:
+    """Whether work on so many samples should leave the GPU that has `like`."""
+    return namespace(like) is not np and samples < _fewest.get()
+
+
+def where_quicker(like: Array, samples: int, work: Callable[..., R], *arguments: Any) -> R:
+    """`work(*arguments)`, with its arrays on the device that has `like`. It may not change its arguments."""
+    if not is_small(like, samples):
+        return work(*arguments)
+    xp = namespace(like)
+    result = work(*_moved(arguments, xp.ndarray, lambda array: array.get(), {}))
+    return _moved(result, np.ndarray, xp.asarray, {})
+
+
+def _moved(value: Any, kind: type, move: Callable[[Array], Array], done: dict[int, Any]) -> Any:
+    """With each array of that kind moved, once, through tuples, lists and dataclasses."""
+    if id(value) not in done:
+        moved = value
+        if isinstance(value, kind):
+            moved = move(value)
+        elif type(value) in (tuple, list):
+            moved = type(value)(_moved(part, kind, move, done) for part in value)
+        elif is_dataclass(value) and not isinstance(value, OnHost | type):
+            moved = replace(value, **{f.name: _moved(getattr(value, f.name), kind, move, done) for f in fields(value)})
+        done[id(value)] = moved
+    return done[id(value)]
