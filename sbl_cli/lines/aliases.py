@@ -133,7 +133,7 @@ def _peaks(state: Trials, wide: Problem, row: Array, place: Array) -> tuple[Arra
     line, at = xp.nonzero((middle > left) & (middle >= right) & (middle**2 > least[:, None]))
     left, middle, right = left[line, at], middle[line, at], right[line, at]
     shift = (right - left) / (2 * (2 * middle - left - right))
-    bins, height = spectrum.bins[at + 1] + shift * spectrum.step, middle + shift * (right - left) / 4
+    bins, height = spectrum.at(at + 1 + shift), middle + shift * (right - left) / 4
     apart = xp.flatnonzero(abs(wide.wrap(fit.lines[row[line], :, FREQUENCY] - bins[:, None])).min(axis=1) > _SAME)
     order = apart[xp.lexsort(xp.stack([-height[apart], 1.0 * line[apart]]))]
     line, bins = line[order], bins[order]

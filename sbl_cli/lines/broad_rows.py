@@ -138,8 +138,9 @@ def _pedestals(humps: Humps, bumps: list[Bump], length: int) -> tuple[list[Bump]
 
 def holders(bump: Bump, humps: Humps, length: int) -> np.ndarray:
     """The humps that a bump is the pedestal of."""
-    distance = abs((to_host(humps.centre) - bump.centre + length / 2) % length - length / 2)
-    return np.flatnonzero((to_host(humps.row) == bump.row) & (distance <= bump.width / 2 + to_host(humps.window) / 2))
+    low, high = bump.summit
+    distance = abs((to_host(humps.centre) - (low + high - length) / 2) % length - length / 2)
+    return np.flatnonzero((to_host(humps.row) == bump.row) & (2 * distance <= high - low + 2 * to_host(humps.window)))
 
 
 def as_bumps(problem: Problem, humps: Humps) -> list[Bump]:
@@ -154,7 +155,7 @@ def as_bumps(problem: Problem, humps: Humps) -> list[Bump]:
             (centre - 6 * half, centre + 6 * half),
             min(abs(centre), problem.length / 2 - abs(centre)) < 3 * half,
         )
-        bumps.append(Bump(row, *band, total / half, base, total, band, centre, np.inf, at_edge))
+        bumps.append(Bump(row, *band, total / half, base, total, band, centre, np.inf, band, at_edge))
     return bumps
 
 

@@ -26,7 +26,8 @@ class Bump:
     low, high: where it is twice its `base` and within 20 dB of its `top`.
     power: the periodogram's excess over the base, summed over bins. band: what holds the middle 90% of that.
     centre, width: its median and interquartile range, which for a Lorentzian is the width at half power.
-    at_edge: whether it is still within 7 dB of its top at zero frequency, or at an end of the axis.
+    summit: the stretch around its top that is within 7 dB of it. at_edge: whether it is so high at zero frequency, or
+    at an end of the axis.
     """
 
     row: int
@@ -38,6 +39,7 @@ class Bump:
     band: tuple[float, float]
     centre: float
     width: float
+    summit: tuple[float, float]
     at_edge: bool
 
 
@@ -64,17 +66,18 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
         base = max(level[end] for end in (cells[0], cells[-1]) if level[end] < top / prominence)
         run = np.cumsum(level[cells] < 1.25 * base)  # its own cells end where the floor is nearly down to the base
         cells, place = cells[run == run[peak - left]], place[run == run[peak - left]]
-        body, summit = place[level[cells] >= max(2 * base, top / 100)], place[level[cells] > top / 5]
+        body, high = place[level[cells] >= max(2 * base, top / 100)], level[cells] > top / 5
+        run = np.cumsum(~high)
+        summit = place[high & (run == run[level[cells].argmax()])]
         widths = layout.widths[cells]
         running = np.append(0, np.cumsum(np.maximum(sums[cells] - base * widths, 1e-9 * base)))
         ends = np.append(place[0] - widths[0] / 2, place + widths / 2)
         lowest, lower, centre, upper, highest = np.interp(
             running[-1] * np.array([0.05, 0.25, 0.5, 0.75, 0.95]), running, ends
         )
-        at_edge = bool(((edges > summit[0] - CELL) & (edges < summit[-1] + CELL)).any())
-        yield Bump(
-            row, body[0] - 2, body[-1] + 2, top, base, running[-1], (lowest, highest), centre, upper - lower, at_edge
-        )
+        at_edge = bool(((edges > place[high][0] - CELL) & (edges < place[high][-1] + CELL)).any())
+        spread = running[-1], (lowest, highest), centre, upper - lower
+        yield Bump(row, body[0] - 2, body[-1] + 2, top, base, *spread, (summit[0], summit[-1]), at_edge)
 
 
 def _peaks(level: np.ndarray, prominence: float) -> Iterator[tuple[int, int, int]]:

@@ -8,16 +8,15 @@ from math import log, pi
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums, segment_sums
 from sbl_cli.lines import floor as floors
-from sbl_cli.lines import regions
 from sbl_cli.lines.cells import cells_of, scattered
 from sbl_cli.lines.floor import Floor, Powers
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.periodogram import periodogram
-from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
+from sbl_cli.lines.problem import CLOSEST, Problem, preceding
 from sbl_cli.lines.score import KNOWN, margin, threshold
-from sbl_cli.lines.shapes import FREQUENCY
 from sbl_cli.lines.sums import energy
 from sbl_cli.lines.survey import Survey
+from sbl_cli.lines.trials import NEIGHBOURS
 from sbl_cli.spectrum import Spectrum
 
 _LENIENCE = 2.0
@@ -114,13 +113,13 @@ def _strongest(problem: Problem, row: Array, bins: Array, gain: Array, rss: Arra
 def peaks(problem: Problem) -> LineSet:
     """The peaks of the periodogram under a sine window, down to twice its first sidelobe under the highest."""
     xp = problem.xp
-    spectrum = periodogram(problem, problem.samples * xp.cos(pi * (problem.u - problem.middle)))
-    power, size = spectrum.power, len(spectrum.bins)
+    spectrum = periodogram(problem, problem.samples * xp.sin((xp.arange(problem.length) + 0.5) * (pi / problem.length)))
+    power, size = spectrum.power, spectrum.size
     level = xp.median(power[:, :: max(size // 256, 1)], axis=1) / log(2)
     least = xp.maximum(level * threshold(1, problem.span, problem.false_alarm), 0.01 * power.max(axis=1))
     row, place = xp.nonzero(power > least[:, None])
     left, top, right = (xp.sqrt(power[row, (place + shift) % size]) for shift in (-1, 0, 1))
-    bins = spectrum.bins[place] + (right - left) / (2 * xp.maximum(2 * top - left - right, 1e-300)) * spectrum.step
+    bins = spectrum.at(place + (right - left) / (2 * xp.maximum(2 * top - left - right, 1e-300)))
     if problem.real:
         bins = xp.where(place == 0, 0, xp.where(place == size - 1, problem.length / 2, bins))
     found = xp.flatnonzero((top > left) & (top >= right) | (place == 0) & (top > right) & problem.real)
@@ -130,19 +129,14 @@ def peaks(problem: Problem) -> LineSet:
 
 
 def are_plain(survey: Survey) -> Array:
-    """(B,) whether the lines are two bins apart in white noise, so that the spectrum would propose no others.
+    """(B,) whether the lines stand apart in white noise, so that the spectrum would propose no others.
 
     A crowd of lines, none of them significant alone, makes the periodogram more peaked than noise does. A short record
     cannot show that, so there the lines must hold nine tenths of the power.
     """
-    problem, fitted, noise, xp = survey.problem, survey.fitted, survey.noise, survey.problem.xp
+    problem, fitted, noise = survey.problem, survey.fitted, survey.noise
     plain = ~noise.coloured
-    if len(fitted.row):
-        close = (following(fitted.row) == fitted.row) & (abs(following(bins := fitted.lines[:, FREQUENCY]) - bins) < 2)
-        close &= xp.arange(len(bins)) + 1 < len(bins)
-        plain[
-            fitted.row[close | (regions.doubts(survey) > 0) | (abs(bins) > problem.length / 2 - 1) & problem.cyclic]
-        ] = False
+    plain[fitted.row[survey.neighbours[1] < NEIGHBOURS]] = False
     if problem.per_sample * problem.length < _TELLING:
         return plain & (10 * noise.variance * noise.dof < energy(problem, problem.samples))
     peaked = (survey.power**2).mean(axis=1) / (survey.power.mean(axis=1) ** 2 + 1e-300)

@@ -12,6 +12,7 @@ from math import log
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.handover import where_quicker
+from sbl_cli.devices.segments import segment_sums
 from sbl_cli.lines import score
 from sbl_cli.lines.cells import cells_of, scattered, totals
 from sbl_cli.lines.lineset import Columns
@@ -201,5 +202,8 @@ def _independence(problem: Problem) -> Array:
 
 def along_record(problem: Problem, values: Array, count: int) -> Array:
     """(B, count) sums of (B, L, N) values over equal stretches of time, averaged over snapshots."""
-    stretch = problem.xp.clip(((problem.u - problem.first) * count + 1e-9).astype(int), 0, count - 1)
-    return totals(stretch, values.mean(axis=1), count)
+    xp, n, values = problem.xp, problem.length, values[:, 0] if values.shape[1] == 1 else values.mean(axis=1)
+    if problem.times is None and count <= n:
+        starts = -(-xp.arange(count) * n // count) + n * xp.arange(len(values))[:, None]
+        return segment_sums(values.ravel(), starts.ravel()).reshape(-1, count)
+    return totals(xp.clip(((problem.u - problem.first) * count + 1e-9).astype(int), 0, count - 1), values, count)

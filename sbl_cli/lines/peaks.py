@@ -53,16 +53,18 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     """Peaks that may be significant, less those that could be sidelobes or aliases of the highest."""
     if problem.times is not None and problem.length <= FEW_TIMES and not problem.shape.last:
         spectrum = fitted_periodogram(problem.widened(), residual)
-    xp, bins = problem.xp, spectrum.bins
+    xp, size = problem.xp, spectrum.size
     power, decay = _over_decays(problem, residual, spectrum.power)
     crowding = _crowding(problem, fit.lines, spectrum)
-    hoped = power * (_OFF_GRID + _ABSORBED * crowding)
-    level, dof = noise.at(xp.arange(len(problem))[:, None], bins)
+    hoped = crowding * _ABSORBED
+    hoped += _OFF_GRID
+    hoped *= power
+    level, dof = noise.at(xp.arange(len(problem))[:, None], xp.zeros(1) if noise.white else spectrum.bins)
     cut = 1 + 3 / sqrt(problem.snapshots)  # three standard deviations, which is under any threshold
     row, place = xp.nonzero(hoped > level * (cut / (1 + cut / dof)))
-    last = len(bins) - 1
+    last = size - 1
     if problem.cyclic:
-        below, above = (place - 1) % len(bins), (place + 1) % len(bins)
+        below, above = (place - 1) % size, (place + 1) % size
     else:
         below, above = abs(place - 1), last - abs(last - place - 1)
     height, left, right = power[row, place], power[row, below], power[row, above]
@@ -70,7 +72,7 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     row, place, height, left, right = (part[top] for part in (row, place, height, left, right))
 
     left, middle, right = xp.sqrt(left), xp.sqrt(height), xp.sqrt(right)
-    centre = bins[place] + (right - left) / (2 * xp.maximum(2 * middle - left - right, 1e-300)) * spectrum.step
+    centre = spectrum.at(place + (right - left) / (2 * xp.maximum(2 * middle - left - right, 1e-300)))
     if problem.real:
         centre = xp.where(centre < CLOSEST, 0, centre)
         if problem.times is None:
@@ -178,12 +180,12 @@ def _over_decays(problem: Problem, residual: Array, power: Array) -> tuple[Array
 
 def _crowding(problem: Problem, lines: Array, spectrum: Periodogram) -> Array:
     """(B, J) how many lines are within reach of each frequency."""
-    xp, bins, step = problem.xp, spectrum.bins, spectrum.step
+    xp, size, step = problem.xp, spectrum.size, spectrum.step
     if problem.shape.last:
         reach = _REACH + 2 * half_width(lines)
-        return xp.minimum((abs(problem.wrap(bins - lines[..., :1])) < reach[..., None]).sum(axis=1), 2)
+        return xp.minimum((abs(problem.wrap(spectrum.bins - lines[..., :1])) < reach[..., None]).sum(axis=1), 2)
     offsets = xp.arange(-int(_REACH / step), int(_REACH / step) + 1)
-    place = xp.rint((lines[..., :1] - bins[0]) / step).astype(int) + offsets
-    inside = (place >= 0) & (place < len(bins)) | problem.cyclic
+    place = xp.rint((lines[..., :1] - spectrum.first) / step).astype(int) + offsets
+    inside = (place >= 0) & (place < size) | problem.cyclic
     shape = (len(lines), lines.shape[1] * len(offsets))
-    return totals((place % len(bins)).reshape(shape), inside.reshape(shape) * 1.0, len(bins))
+    return totals((place % size).reshape(shape), inside.reshape(shape) * 1.0, size)

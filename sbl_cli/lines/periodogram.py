@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from sbl_cli.devices import Array, fast_length, fft, rfft
+from sbl_cli.devices import Array, fast_length, fft, namespace, rfft
+from sbl_cli.devices.segments import segment_sums
 from sbl_cli.limits import FEW_TIMES
+from sbl_cli.lines.cells import Cells
 from sbl_cli.lines.problem import Problem
 from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.fourier import Transform
@@ -17,17 +19,38 @@ _RIDGE = 0.01
 
 @dataclass(frozen=True)
 class Periodogram:
-    """power: (B, J) |Σ w·conj(a)·v|² / Σ w, averaged over snapshots, at the ascending (J,) `bins`, `step` apart.
+    """power: (B, J) |Σ w·conj(a)·v|² / Σ w, averaged over snapshots, from the frequency `first` on, `step` apart.
 
     White noise has a mean of σ².
     """
 
-    bins: Array
     power: Array
+    first: float
     step: float
 
+    @property
+    def size(self) -> int:
+        return int(self.power.shape[1])
+
+    @property
+    def bins(self) -> Array:
+        return self.at(namespace(self.power).arange(self.size))
+
+    def at(self, places: Array) -> Array:
+        """Their frequencies."""
+        return self.first + self.step * places
+
+    def in_bins(self, layout: Cells) -> Array:
+        """(B, bins) means over whole bins. Leakage from the record's ends can vanish at their middles."""
+        xp, count = namespace(self.power), len(self.power)
+        starts = xp.arange(len(layout.of_bin) + 1.0) + (layout.first - 0.5 - self.first)
+        starts = xp.ceil(starts / self.step - 1e-9).astype(int)
+        starts[0], starts[-1] = 0, self.size
+        sums = segment_sums(self.power.ravel(), (starts[:-1] + self.size * xp.arange(count)[:, None]).ravel())
+        return sums.reshape(count, -1) / (starts[1:] - starts[:-1])
+
     def take(self, rows: Array) -> Periodogram:
-        return Periodogram(self.bins, self.power[rows], self.step)
+        return replace(self, power=self.power[rows])
 
 
 def fourier_sums(problem: Problem, values: Array) -> tuple[Array, float, float]:
@@ -38,7 +61,9 @@ def fourier_sums(problem: Problem, values: Array) -> tuple[Array, float, float]:
     size = 2 * fast_length(2 * n if n <= 256 else n)  # a short record's transform costs less than the call
     if problem.real:
         return rfft(values, size), 0.0, n / size
-    return fft(values * (1 - 2 * (xp.arange(n) % 2)), size), -n / 2, n / size
+    shifted = xp.zeros((*values.shape[:2], size), complex)  # by half the sample rate, so that frequencies ascend
+    shifted[..., :n:2], shifted[..., 1:n:2] = values[..., ::2], -values[..., 1::2]
+    return fft(shifted, overwrite=True), -n / 2, n / size
 
 
 def fitted_periodogram(problem: Problem, values: Array) -> Periodogram:
@@ -59,8 +84,7 @@ def fitted_periodogram(problem: Problem, values: Array) -> Periodogram:
     )
     norm, skew = 1 - squared(single) + _RIDGE, double - single**2
     power = (norm * squared(sums) - (skew.conj() * sums**2).real) / (norm**2 - squared(skew)) / mass
-    bins = grid.start * problem.length + 0.25 * xp.arange(grid.size, dtype=float)
-    return Periodogram(bins, xp.maximum(power, 0).sum(axis=1) / problem.snapshots, 0.25)
+    return Periodogram(xp.maximum(power, 0).sum(axis=1) / problem.snapshots, grid.start * problem.length, 0.25)
 
 
 def highest_sidelobe(problem: Problem) -> Array:
@@ -86,7 +110,9 @@ def _grid(problem: Problem) -> Grid:
 def periodogram(problem: Problem, values: Array) -> Periodogram:
     """Of (B, L, N) values."""
     sums, first, step = fourier_sums(problem, values)
-    power = squared(sums)
+    parts = problem.xp.ascontiguousarray(sums).view(float)
+    parts *= parts
+    power = parts[..., ::2] + parts[..., 1::2]
     power = power[:, 0] if power.shape[1] == 1 else power.sum(axis=1)
     power *= (1 / (problem.mass * problem.snapshots))[:, None]
-    return Periodogram(first + step * problem.xp.arange(power.shape[1], dtype=float), power, step)
+    return Periodogram(power, first, step)

@@ -129,7 +129,7 @@ class Problem:
     @cached_property
     def all_weights(self) -> Array:
         """`weights`, or ones that broadcast as they would."""
-        return self.xp.ones((1, 1, self.length)) if self.weights is None else self.weights
+        return self.xp.broadcast_to(self.xp.ones(1), (1, 1, self.length)) if self.weights is None else self.weights
 
     @cached_property
     def reweighted(self) -> tuple[Array, Array]:

@@ -19,12 +19,16 @@ from sbl_cli.lines.cells import cells_of
 from sbl_cli.lines.shapes import FREQUENCY, half_width
 from sbl_cli.lines.state import State
 from sbl_cli.lines.survey import Survey
+from sbl_cli.lines.trials import NEIGHBOURS
 from sbl_cli.spectrum.step import squared
 
 _WIDEST = 0.75 * WINDOWS[-1]
 
 _STANDING = 10.0
 """The ratio to a chain's median power from which a line may be steady while the rest are not."""
+
+_CLEAR = 300.0
+"""The ratio to the noise from which lines that stand apart are no hump: its skirts would hold weaker lines too."""
 
 _STEEP = 1000.0
 """The ratio to its base from which a bump at zero frequency leaks, so that subtracting it pays."""
@@ -161,13 +165,11 @@ def _chains(middle: np.ndarray, spread: np.ndarray, period: float) -> Iterator[t
 def doubts(survey: Survey) -> Array:
     """(K,) 2 for a line in a chain of three, or with power left beside it; 1 if it and the next may be one decay."""
     problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
-    place, bins = xp.arange(len(fitted.row)), fitted.lines[:, FREQUENCY]
-    first, stop = xp.searchsorted(fitted.row, fitted.row), xp.searchsorted(fitted.row, fitted.row, side="right")
-    after = xp.where(place + 1 < stop, place + 1, first)
-    gap = (bins[after] - bins) % problem.length if problem.cyclic else bins[after] - bins
-    gap = xp.where(after == place, xp.inf, xp.where(gap < 0, xp.inf, gap))
+    bins, (after, gap) = fitted.lines[:, FREQUENCY], survey.neighbours
     reach = half_width(fitted.lines)
-    linked = gap < score.LINK + reach + reach[after]
+    level = survey.noise.floor_at(fitted.row, bins)[0]
+    strong = xp.minimum(fitted.heights, fitted.heights[after]) > _CLEAR * level
+    linked = gap < xp.where(strong, NEIGHBOURS, score.LINK) + reach + reach[after]
     slow = (abs(bins) < score.slowest(problem)) & (~problem.pinned(fitted.lines) & problem.real | (gap < score.RAMP))
     found = 2 * (linked & (linked[after] | (reach + reach[after] > 0)) | _left_beside(survey) | slow)
     pairs = xp.flatnonzero(gap < 1)
@@ -177,7 +179,7 @@ def doubts(survey: Survey) -> Array:
 
 
 def _left_beside(survey: Survey) -> Array:
-    """(K,) whether the residual within 3 bins of a line, or within 10, has more power than noise does once in 1,000."""
+    """(K,) whether the residual within 3 bins of a line, or within 10, has power enough to pay for another shape."""
     problem, fitted, xp, layout = survey.problem, survey.fitted, survey.problem.xp, cells_of(survey.problem)
     bins, row = problem.fold(fitted.lines[:, :1] + xp.arange(-10.0, 11.0)), fitted.row[:, None]
     noise = survey.noise
@@ -187,7 +189,7 @@ def _left_beside(survey: Survey) -> Array:
     for reach in (3, 10):
         dof = 2 * reach + 1 - 1.5 / problem.snapshots
         mean = xp.maximum(ratio[:, 10 - reach : 11 + reach].sum(axis=1) / dof, 1)
-        found |= problem.snapshots * dof * (mean - 1 - xp.log(mean)) > 4.5
+        found |= problem.snapshots * dof * (mean - 1 - xp.log(mean)) > score.SURCHARGE
     return found & (survey.noise.variance > 4 * problem.least_noise)[fitted.row]
 
 

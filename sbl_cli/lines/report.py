@@ -158,8 +158,8 @@ def _uneven_in_time(survey: Survey, factors: Array) -> Array:
     A deviance under 0.03 a sample, or a quarter either way, is not worth a remark however sure it is.
     """
     problem, xp = survey.problem, survey.problem.xp
-    given = problem.all_weights / factors[:, None]
-    sums, held = along_record(problem, given * squared(survey.residual), 8), along_record(problem, 1.0 * (given > 0), 8)
+    sums = along_record(problem, problem.weighted(squared(survey.residual)) / factors[:, None], 8)
+    held = along_record(problem, 1.0 * (problem.all_weights > 0), 8)
     share = held / held.sum(axis=1, keepdims=True)
     ratio = xp.where(held > 0, (sums + 1e-300) / (sums.sum(axis=1, keepdims=True) * share + 1e-300), 1)
     deviance = -(share * xp.log(ratio)).sum(axis=1)

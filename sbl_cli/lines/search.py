@@ -47,7 +47,8 @@ def search(state: State, reference: float, robust: bool) -> list[Report]:
 def search_if_plain(state: State, reference: float, robust: bool) -> list[Report]:
     """One round, which finishes only the signals whose lines do not depend on where the search starts."""
     round_ = _Round(state, robust)
-    return round_.report(~round_.unfinished & ~round_.stale & candidates.are_plain(round_.survey), reference)
+    round_.growing |= ~candidates.are_plain(round_.survey)
+    return round_.report(~round_.revise(), reference)
 
 
 class _Round:

@@ -133,7 +133,7 @@ class _Moves:
         rows, state = self._unchanged((room > 0) & (~self.changed | many))
         if state is None:
             return
-        xp, before = state.problem.xp, self.changed.copy()
+        xp = state.problem.xp
         found = peaks.find(state.problem, state.fit, state.residual, state.spectrum, state.noise)
         if not len(found.row):
             return
@@ -142,12 +142,14 @@ class _Moves:
         found = found.take(xp.flatnonzero(place < room[rows[found.row]]))
         clear = found.take(xp.flatnonzero((found.margin > 1) & ~found.beside))
         self.added.append((rows[clear.row], clear.lines))
-        self.changed[rows[clear.row]] = True
+        self.grown[rows[clear.row]] = True
+        self.changed |= self.grown
         unsure = found.take(xp.flatnonzero(~self.changed[rows[found.row]]))
         unsure = unsure.take(budget.affordable(state.problem, unsure.row, unsure.margin))
         if len(unsure.row):
-            self._apply(rows, state.additions(unsure))
-        self.grown = self.changed & ~before
+            additions = state.additions(unsure)
+            self.grown[rows[additions.row]] = True
+            self._apply(rows, additions)
 
     def drop_offsets(self) -> None:
         if self.state.problem.times is not None:

@@ -116,8 +116,8 @@ def half_width(lines: Array) -> Array:
 def footprint(lines: Array, points: int = 32) -> Array:
     """(..., K, points) frequencies that each hold an equal share of a line's power: a Lorentzian's, or a sweep's."""
     xp = namespace(lines)
-    if lines.shape[-1] == 1:
-        return lines
+    if lines.shape[-1] == 1 or bool(xp.isnan(lines[..., 1:]).all()):
+        return lines[..., :1]
     share = (xp.arange(points) + 0.5) / points - 0.5
     spread = value_of(lines, DECAY)[..., None] * xp.tan(pi * share) + value_of(lines, DRIFT)[..., None] * share
     return lines[..., :1] + spread

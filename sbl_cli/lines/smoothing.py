@@ -70,13 +70,11 @@ def _smooth_side(x: Array, y: Array, w: Array, adaptive: bool) -> tuple[Array, A
 def _higher_side(totals: Array) -> Array:
     """A low estimate from the cells on either side of each, whichever is higher: a window across a cliff is neither."""
     xp = namespace(totals)
-    count = totals.shape[-1] - 1
-    cell = xp.arange(count)
-    sides = []
-    for start, stop in ((xp.maximum(cell - _SIDE, 0), cell), (cell + 1, xp.minimum(cell + 1 + _SIDE, count))):
-        w, wy = totals[::3][..., stop] - totals[::3][..., start]
-        sides.append(xp.where(w > 1, wy / xp.maximum(w, 1) - _SIDE_MARGIN / xp.sqrt(xp.maximum(w, 1)), -xp.inf))
-    return xp.maximum(*sides)
+    ends = [totals[::3, :, :1]] * _SIDE, [totals[::3, :, -1:]] * _SIDE
+    running = xp.concatenate([*ends[0], totals[::3], *ends[1]], axis=-1)
+    w, wy = running[..., _SIDE:] - running[..., :-_SIDE]
+    side = xp.where(w > 1, wy / xp.maximum(w, 1) - _SIDE_MARGIN / xp.sqrt(xp.maximum(w, 1)), -xp.inf)
+    return xp.maximum(side[:, : -_SIDE - 1], side[:, _SIDE + 1 :])
 
 
 def _line(totals: Array, x: Array, half: int) -> tuple[Array, Array]:
@@ -85,7 +83,7 @@ def _line(totals: Array, x: Array, half: int) -> tuple[Array, Array]:
     count = len(x)
     width = min(2 * half + 1, count)
     start = xp.clip(xp.arange(count) - half, 0, count - width)
-    w, wx, wxx, wy, wxy = (totals[..., width:] - totals[..., : count + 1 - width])[..., start]
+    w, wx, wxx, wy, wxy = (totals[..., width:] - totals[..., : count + 1 - width]).take(start, axis=-1)
     w = xp.maximum(w, 1e-3)
     spread = xp.maximum(wxx - wx * wx / w, 0) + _SLOPE_PRECISION
     offset = x - wx / w

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import pi
 
 from sbl_cli.devices import Array
-from sbl_cli.lines.cells import cells_of, means, totals
+from sbl_cli.lines.cells import cells_of, totals
 from sbl_cli.lines.fit import heights
 from sbl_cli.lines.floor import Powers
 from sbl_cli.lines.lineset import Columns
@@ -14,7 +15,7 @@ from sbl_cli.lines.noise import Background, Noise
 from sbl_cli.lines.periodogram import periodogram
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.selection import Settled
-from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, STEADY, footprint, widened
+from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, footprint, widened
 from sbl_cli.lines.sums import energy
 
 
@@ -49,16 +50,17 @@ class Survey:
     @classmethod
     def of(cls, problem: Problem, groups: list[Settled], background: Background) -> Survey:
         xp, layout, count = problem.xp, cells_of(problem), len(problem)
-        residual, power = xp.empty_like(problem.samples), xp.empty((count, len(layout.of_bin)))
+        residual = groups[0].state.residual if len(groups) == 1 else xp.empty_like(problem.samples)
+        power = xp.empty((count, len(layout.of_bin)))
         rss, counts, parts = xp.empty(count), xp.empty(count, int), []
         cut_short = xp.empty(count, bool)
         for group in groups:
             state, rows = group.state, group.rows
             fit, spectrum = state.fit, state.spectrum
-            residual[rows], rss[rows], counts[rows] = state.residual, fit.rss, fit.size
-            cut_short[rows] = group.cut_short
-            # Leakage from the record's ends can vanish at whole bins, so the points between them count too.
-            power[rows] = means(layout.bin_at(spectrum.bins), spectrum.power, power.shape[1])
+            rss[rows], counts[rows], cut_short[rows] = fit.rss, fit.size, group.cut_short
+            if len(groups) > 1:
+                residual[rows] = state.residual
+            power[rows] = spectrum.in_bins(layout)
             turn = xp.exp(2j * pi * state.problem.first * fit.lines[:, None, :, FREQUENCY])
             amplitudes = (fit.amplitudes * turn).swapaxes(1, 2).reshape(-1, residual.shape[1])
             lines = widened(fit.lines, PARAMETERS).reshape(-1, PARAMETERS)
@@ -71,10 +73,18 @@ class Survey:
     def reweighted(self, weighted: Problem) -> Survey:
         """The same residual, under the weights of that problem."""
         problem, layout = replace(self.problem, weights=weighted.weights, mass=weighted.mass), cells_of(self.problem)
-        spectrum = periodogram(problem, self.residual)
-        power = means(layout.bin_at(spectrum.bins), spectrum.power, len(layout.of_bin))
+        power = periodogram(problem, self.residual).in_bins(layout)
         noise = Noise.of(problem, energy(problem, self.residual), self.counts, self.noise.background)
         return replace(self, problem=problem, power=power, noise=noise)
+
+    @cached_property
+    def neighbours(self) -> tuple[Array, Array]:
+        """(K,) the place of each line's next in its signal, and the bins to it; infinite where there is none."""
+        problem, row, xp = self.problem, self.fitted.row, self.problem.xp
+        place, bins = xp.arange(len(row)), self.fitted.lines[:, FREQUENCY]
+        after = xp.where(place + 1 < xp.searchsorted(row, row, side="right"), place + 1, xp.searchsorted(row, row))
+        gap = (bins[after] - bins) % problem.length if problem.cyclic else bins[after] - bins
+        return after, xp.where((after == place) | (gap < 0), xp.inf, gap)
 
     def lines_at(self, places: Array, used: Array) -> tuple[Array, Array]:
         """(T, K, 3) the lines at those places, and (T, L, K) their amplitudes, which are zero where not `used`."""
@@ -86,8 +96,7 @@ class Survey:
         """What the floor is measured from: the residual, as it would be without the humps."""
         problem, xp, layout, fitted = self.problem, self.problem.xp, cells_of(self.problem), self.fitted
         cell, power, tall, spectra = xp.asarray(layout.of_bin), self.power, fitted.heights, self.noise.background.humps
-        lines = fitted.lines[:, :1] if bool(STEADY.describes(fitted.lines).all()) else fitted.lines
-        places = layout.bin_at(problem.fold(footprint(lines)))
+        places = layout.bin_at(problem.fold(footprint(fitted.lines)))
         if spectra is not None:
             power = xp.where(spectra.subtracted, power + spectra.absorbed, power / spectra.ratio)
             tall = tall / spectra.ratio[fitted.row[:, None], places].mean(axis=1)

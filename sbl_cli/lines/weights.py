@@ -13,7 +13,7 @@ from sbl_cli.lines.periodogram import periodogram
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.shapes import FREQUENCY
 from sbl_cli.lines.survey import Survey
-from sbl_cli.spectrum.step import squared
+from sbl_cli.spectrum.step import inner, squared
 
 SET_ASIDE = 0.5
 """The weight under which a sample is reported as an outlier."""
@@ -38,25 +38,25 @@ _LONGEST_RAMP = 256
 def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
     """(B, N) factors for the `given` weights, in place of the `present` (B, N or 1) ones; or None if all are 1."""
     problem, noise, xp = survey.problem, survey.noise, survey.problem.xp
-    held, parts = (
-        given.all_weights.mean(axis=1) + xp.zeros((len(problem), 1)),
-        2 * problem.per_sample * problem.snapshots,
-    )
+    parts = 2 * problem.per_sample * problem.snapshots
     power = given.weighted(squared(survey.residual)).sum(axis=1)
     power /= power.sum(axis=1, keepdims=True) / given.count[:, None] + 1e-300
     # Gaussian noise gives a χ² variable, whose mean square this is, to within 4 standard errors.
-    peaked = (power**2).sum(axis=1) / given.count > (1 + 2 / parts) * (1 + 4 / xp.sqrt(given.count * parts))
+    peaked = inner(power, power) / given.count > (1 + 2 / parts) * (1 + 4 / xp.sqrt(given.count * parts))
     peaked |= power.max(axis=1) * parts / 2 > log(problem.length / problem.false_alarm) + parts / 2
     rows = xp.flatnonzero(peaked & measurable(noise))
     if not len(rows):
         return None
     some, residual, kept = given.take(rows), survey.residual[rows], present[rows]
+    power, held = power[rows], some.all_weights.mean(axis=1) + xp.zeros((len(rows), 1)) > 0
     # Power from a few bins swells and fades by itself, and to weigh it down would only make it leak.
     if bool((kept < SET_ASIDE).any()):
         kept = xp.where(_is_wide(some, residual * (kept < SET_ASIDE)[:, None]), kept, 1)
+    factors = xp.where(_is_wide(some, residual), _factors(problem, power, held, some.count), kept)
+    if bool((outliers := (factors < SET_ASIDE) & (power > _CUT**2)).any()):
+        factors[_periodic(some, _strongest(survey)[rows], power * outliers)] = 1
     whole = xp.ones((len(problem), problem.length))
-    whole[rows] = xp.where(_is_wide(some, residual), _factors(problem, power[rows], held[rows] > 0, some.count), kept)
-    whole[_periodic(survey, power * ((whole < SET_ASIDE) & (power > _CUT**2)))] = 1
+    whole[rows] = factors
     return whole
 
 
@@ -67,23 +67,28 @@ def _is_wide(problem: Problem, values: Array) -> Array:
     return (cells.mean(axis=1) ** 2 >= _NARROWEST * (cells**2).mean(axis=1))[:, None]
 
 
-def _periodic(survey: Survey, outlying: Array) -> Array:
+def _strongest(survey: Survey) -> Array:
+    """(B, 1) the frequency of each signal's strongest line of over three cycles, or 0."""
+    fitted, xp = survey.fitted, survey.problem.xp
+    places, used = padded(fitted.row, len(survey.problem))
+    if not used.size:
+        return xp.zeros((len(used), 1))
+    bins = fitted.lines[places, FREQUENCY]
+    bins *= used & (abs(bins) > 3)
+    return xp.take_along_axis(bins, (fitted.heights[places] * (bins != 0)).argmax(axis=1)[:, None], axis=1)
+
+
+def _periodic(problem: Problem, strongest: Array, outlying: Array) -> Array:
     """(B,) whether the (B, N) power of the outliers keeps to one phase of the strongest line, as its waveform would.
 
     n separate events at random fall within σ radians RMS of each other with a chance of about n·(0.55·σ)^(n − 1).
     """
-    problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
-    places, used = padded(fitted.row, len(problem))
-    if not used.size:
-        return xp.zeros(len(problem), bool)
-    bins = fitted.lines[places, FREQUENCY]
-    heights = fitted.heights[places] * (used & (abs(bins) > 3))
-    strongest = xp.take_along_axis(bins, heights.argmax(axis=1)[:, None], axis=1)
+    xp = problem.xp
     mean = abs((outlying * xp.exp(2j * pi * strongest * problem.u)).sum(axis=1)) / (outlying.sum(axis=1) + 1e-9)
     events = (along_record(problem, 1.0 * outlying[:, None], 32) > 0).sum(axis=1)
     chance = events * xp.minimum(0.55 * xp.sqrt(-2 * xp.log(xp.clip(mean, 1e-9, 1))), 1) ** xp.maximum(events - 1, 0)
     chance = xp.minimum(chance, _chance_of_few_phases(problem, outlying > 0, strongest * problem.u, events))
-    return (events > 2) & (heights.max(axis=1) > 0) & (chance < problem.false_alarm)
+    return (events > 2) & (strongest[:, 0] != 0) & (chance < problem.false_alarm)
 
 
 def _chance_of_few_phases(problem: Problem, outliers: Array, cycles: Array, events: Array) -> Array:
@@ -153,8 +158,7 @@ def leaks(survey: Survey) -> Array:
     )
     if len(rows):
         layout = cells_of(problem)
-        spectrum = periodogram(problem.take(rows), survey.residual[rows] * taper(problem))
-        tapered = means(layout.bin_at(spectrum.bins), spectrum.power, len(layout.of_bin))
+        tapered = periodogram(problem.take(rows), survey.residual[rows] * taper(problem)).in_bins(layout)
         part = xp.arange(len(layout.of_bin)) * 16 // len(layout.of_bin)
         found[rows] = (4 * totals(part, tapered, 16) < totals(part, survey.power[rows], 16)).mean(axis=1) > 0.1
     return found
