@@ -2,33 +2,49 @@
 
 from __future__ import annotations
 
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from sbl_cli.devices.arrays import Array, namespace
-from sbl_cli.devices.tuning import compiled, cores
+from sbl_cli.devices.tuning import compiled
 
-_THREADED_FROM = 1 << 17
-_SINGLY_FROM = 1 << 20
-"""From this length, SciPy's work space for several transforms at once outgrows what the allocator reuses."""
+_OWN_FROM = 32
+"""The length from which a transform fills the vectors of `stockham`."""
 
 
 def _transform(name: str, values: Array, n: int | None, norm: str | None, overwrite: bool) -> Array:
     xp = namespace(values)
-    if xp is not np or not compiled():
-        return getattr(xp.fft, name)(values, n, norm=norm)
-    import scipy.fft
+    if xp is np and not compiled():
+        return getattr(np.fft, name)(values, n, norm=norm)
+    inverse = name.startswith("i")
+    n = n or (2 * values.shape[-1] - 2 if name == "irfft" else values.shape[-1])
+    unscaled = "forward" if inverse else "backward"
+    scale = n**-0.5 if norm == "ortho" else 1.0 if (norm or "backward") == unscaled else 1 / n
+    if xp is not np:  # to scale a transform, CuPy links a kernel into each new plan
+        out = getattr(xp.fft, name)(values, n, norm=unscaled)
+        return out if scale == 1 else xp.multiply(out, scale, out=out)
+    if n < _OWN_FROM or values.dtype.char not in "dD" or name == "irfft" or (name == "rfft" and n % 2):
+        import scipy.fft
 
-    workers = cores() if values.size >= _THREADED_FROM else 1
-    transform = partial(getattr(scipy.fft, name), n=n, norm=norm, overwrite_x=overwrite, workers=workers)
-    length = values.shape[-1]
-    if not (overwrite and length >= _SINGLY_FROM and n in (None, length) and values.dtype == complex):
-        return transform(values)
-    rows = values.reshape(-1, length)
-    for first in range(0, len(rows), workers):
-        rows[first : first + workers] = transform(rows[first : first + workers])
-    return rows.reshape(values.shape)
+        return getattr(scipy.fft, name)(values, n, norm=norm, overwrite_x=overwrite)
+    from sbl_cli.devices import stockham
+
+    rows = _rows(values, n, float if name == "rfft" else complex)
+    if name == "rfft":
+        return stockham.real_transform(rows, scale).reshape(*values.shape[:-1], n // 2 + 1)
+    out = rows if overwrite or not np.may_share_memory(rows, values) else np.empty_like(rows)
+    stockham.transform(rows, out, 1.0 if inverse else -1.0, scale)
+    return out.reshape(*values.shape[:-1], n)
+
+
+def _rows(values: np.ndarray, n: int, dtype: type) -> np.ndarray:
+    """Contiguous rows, cut or padded to length n; a view if that is possible."""
+    if n <= values.shape[-1]:
+        return np.require(values[..., :n], dtype, ("C", "W")).reshape(-1, n)
+    rows: np.ndarray = np.zeros((*values.shape[:-1], n), dtype)
+    rows[..., : values.shape[-1]] = values
+    return rows.reshape(-1, n)
 
 
 def fft(values: Array, n: int | None = None, *, norm: str | None = None, overwrite: bool = False) -> Array:

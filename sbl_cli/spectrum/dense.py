@@ -11,7 +11,7 @@ import numpy as np
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.linalg import outer_sums, product, whitener
 from sbl_cli.spectrum.batch import Batch
-from sbl_cli.spectrum.step import EStep, Moments, inner, packed, squared
+from sbl_cli.spectrum.step import EStep, Moments, inner, mean_inner, packed, squared
 
 _BAND = 64
 
@@ -51,7 +51,7 @@ class DenseStep(EStep):
         power = squared(self.project(x)).mean(axis=1)
         s = _whitened_norms(by_atom, root, (gamma > 0) | (power > _PROMISING * power.mean(axis=1, keepdims=True)))
         flat = root.reshape(len(root), -1)
-        return Moments(x, packed(s, power), inner(flat, flat), inner(white, white).mean(axis=1))
+        return Moments(x, packed(s, power), inner(flat, flat), mean_inner(white, white))
 
     def project(self, x: Array) -> Array:
         return product(x.conj().reshape(-1, self.n), self.by_atom.T).conj().reshape(*x.shape[:-1], -1)

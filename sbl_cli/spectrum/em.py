@@ -5,12 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sbl_cli.devices import Array, namespace
-from sbl_cli.spectrum.step import EStep, Moments, inner
+import numpy as np
+
+from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.spectrum.steering import Course, Rules, Sums, begin, steer
+from sbl_cli.spectrum.step import EStep, Moments, mean_inner
 from sbl_cli.spectrum.update import update_gamma
 
 _LEAST_FACTOR = 0.05
 """The most that one over-relaxed step may shrink a variance."""
+
+_PRUNING_RELAXATION = 2.0
+"""Where a step prunes, the over-relaxation is this many times the usual, so that weak atoms go sooner."""
+
+_GPU_SHRINKS_BY, _GPU_SHRINKS_FROM = 16, 1 << 22
+"""A GPU drops finished rows once one in 16 is left, and only from arrays that take longer than a kernel's launch."""
 
 _HOPELESS = 0.4
 """Where a step prunes, a shrinking atom goes once its γs is below this part of the average atom's."""
@@ -21,7 +30,7 @@ _RETURNING = 0.2
 
 @dataclass(frozen=True)
 class Spectrum:
-    """The last E-step of B signals on M atoms, in the batch's scale and the grid's order.
+    """The last E-step of B signals on M atoms, in the batch's scale.
 
     mean: (B, M) complex posterior mean of the weights; with snapshots, its real RMS over them.
     gamma: (B, M) the prior variances of that step, and `noise` (B,) its σ².
@@ -54,131 +63,92 @@ class Schedule:
     on_iteration: Callable[[int], None] | None = None
 
 
-@dataclass
-class _State:
-    """The signals that are still running, one to a row of every field."""
+def iterate(step: EStep, rows: Array, out: Spectrum, slots: Array, schedule: Schedule) -> None:
+    """Run EM on some `rows` of the step's batch, whose place in `out` is `slots`.
 
-    rows: Array  # in the E-step's batch
-    slots: Array  # in the result
-    used: Array  # samples present
-    gamma: Array
-    noise: Array
-    other_gamma: Array  # the previous values before `_advance`, and the next ones after it
-    other_noise: Array
-    misfit: Array
-    total: Array  # Σγ
-    slopes: Array  # Σd²
-    shares: Array  # Σγs
-    travelled: Array  # how far γ has moved from its flat start
-    boldness: Array  # the share of the full over-relaxation that is in use
-
-    def take(self, rows: Array) -> _State:
-        return _State(**{name: values[rows] for name, values in vars(self).items()})
-
-
-def iterate(step: EStep, rows: Array, start: Spectrum, slots: Array, schedule: Schedule) -> None:
-    """Run EM on some `rows` of the step's batch, whose place in `start` is `slots`.
-
-    `start` holds their first γ and σ², and each signal's result replaces them as it finishes.
+    `out` holds their first γ and σ², and their results replace them.
     """
-    xp = step.xp
-    state = _begin(step, rows, slots, start.gamma[slots], start.noise[slots])
+    x = _climb(step, rows, out, slots, schedule)
+    if schedule.snapshots == 1:  # μ = γq, for all rows at once so that a GPU plans one FFT
+        mean = step.project(x)
+        mean *= out.gamma[slots]
+        out.mean[slots] = mean
+
+
+def _climb(step: EStep, rows: Array, out: Spectrum, slots: Array, schedule: Schedule) -> Array:
+    """Store each signal's last step in `out`, and return its first snapshot's x."""
+    xp, rules = step.xp, _rules(step, schedule)
+    gamma, x = out.gamma[slots], xp.empty((len(rows), step.n), complex)
+    other = gamma.copy()  # the previous γ before an update, and the next one after it
+    used = xp.full(len(rows), float(step.n)) if step.present is None else step.present[rows].sum(axis=1, dtype=float)
+    course = begin(gamma.sum(axis=1), out.noise[slots], used, rules)
+    places, running = np.arange(len(rows)), np.ones(len(rows), bool)
     for iteration in range(1, schedule.max_iter + 1):
-        moments = step.measure(state.rows, state.gamma, state.noise, iteration)
-        converged = _advance(step, state, moments, schedule)
+        moments = step.measure(rows, gamma, course.noise, iteration)
+        totals = update_gamma(gamma, moments.sums, course.reach, rules.least, other)
+        sums = Sums._make([*totals, moments.misfit, moments.trace, mean_inner(moments.x, moments.x)])
+        if rules.relaxation == _PRUNING_RELAXATION:
+            _prune(gamma, other, moments, sums.shares / step.size)
+        course = steer(course, sums, rules)
         if schedule.on_iteration is not None:
             schedule.on_iteration(iteration)
-        start.iterations[state.slots], start.converged[state.slots] = iteration, converged
-        ending = xp.flatnonzero(converged)
-        if iteration == schedule.max_iter or len(ending) == len(converged):
-            state.other_gamma = None
-            _store(step, state, moments, slice(None), start)
-            return
-        if len(ending):
-            _store(step, state, moments, ending, start)
-            state = state.take(xp.flatnonzero(~converged))
+
+        ending = running & (to_host(course.converged) | (iteration == schedule.max_iter))
+        if ending.any():
+            part = slice(None) if ending.all() else xp.asarray(np.flatnonzero(ending))
+            x[xp.asarray(places[ending])], ended = moments.x[part, 0], slots[part]
+            out.iterations[ended], out.converged[ended] = iteration, course.converged[part]
+            out.noise[ended] = course.previous_noise[part]
+            _store(gamma, moments, part, out, ended)
+            running &= ~ending
+            if not running.any():
+                break
+            if len(kept := _kept(running, gamma)) < len(running):
+                places, running, kept = places[kept], running[kept], xp.asarray(kept)
+                rows, slots, gamma, other = rows[kept], slots[kept], gamma[kept], other[kept]
+                course = Course(*(values[kept] for values in course))
         del moments
-        state.gamma, state.other_gamma = state.other_gamma, state.gamma
-        state.noise, state.other_noise = state.other_noise, state.noise
+        gamma, other = other, gamma
+    return x
 
 
-def _begin(step: EStep, rows: Array, slots: Array, gamma: Array, noise: Array) -> _State:
-    xp, total = step.xp, gamma.sum(axis=1)
-    zeros = xp.zeros(len(rows))
-    used = zeros + (step.n if step.present is None else step.present[rows].sum(axis=1))
-    noise = xp.maximum(noise, step.floor * xp.maximum(total, 1))
-    return _State(
-        rows=rows,
-        slots=slots,
-        used=used,
-        gamma=gamma,
-        noise=noise,
-        other_gamma=gamma.copy(),
-        other_noise=noise,
-        misfit=zeros + xp.inf,
-        total=total,
-        slopes=zeros,
-        shares=used * total / (total + noise / step.copies),
-        travelled=zeros,
-        boldness=zeros + 1,
+def _rules(step: EStep, schedule: Schedule) -> Rules:
+    return Rules(
+        tol=float(schedule.tol),
+        relaxation=0.0 if schedule.plain else _PRUNING_RELAXATION if step.prunes and schedule.tol > 0 else 1.0,
+        least=0.0 if schedule.plain else _LEAST_FACTOR,
+        learns_noise=float(not schedule.fixed_noise),
+        snapshots=float(schedule.snapshots),
+        size=float(step.size),
+        copies=float(step.copies),
+        floor=step.floor,
+        oversample=max(step.oversample, 1.0),
     )
 
 
-def _advance(step: EStep, state: _State, moments: Moments, schedule: Schedule) -> Array:
-    """The M-step: put the next γ and σ² in the state's `other` fields, and say which signals have converged."""
-    xp, used, noise = step.xp, state.used, state.noise
-    atoms = step.size * step.copies
-    prune = step.prunes and schedule.tol > 0 and not schedule.plain
-    if schedule.plain:
-        reach, least = xp.ones_like(used), 0.0
-    else:  # 1/(γs) for an average atom, so that a small γ moves as fast as the default start does
-        average = xp.clip(2 * state.shares, 1e-200, used) / atoms
-        boldness = 2 * state.boldness if prune else state.boldness  # so that weak atoms go sooner
-        reach, least = xp.maximum(boldness / average, 1), _LEAST_FACTOR
-    slopes, strides, shares, growth, total = update_gamma(state.gamma, moments.sums, reach, least, state.other_gamma)
-    if prune:
-        _prune(state, moments, shares / step.size)
-
-    # log det C is concave, so its tangent here bounds the last step's change of log evidence from above.
-    rise = state.misfit - moments.misfit - step.copies * growth - moments.trace * (noise - state.other_noise)
-    state.boldness = xp.where(rise < -schedule.tol, state.boldness / 2, state.boldness)
-
-    floor = step.floor * xp.maximum(total, 1)
-    share = noise * moments.trace / used
-    slope = noise * inner(moments.x, moments.x).mean(axis=1) / used - share  # e = σ²′/σ² − 1
-    if schedule.fixed_noise:
-        slope = xp.zeros_like(slope)
-    stride = slope / xp.clip(share, 1 / reach, 1)
-    state.other_noise = xp.maximum(noise * xp.maximum(1 + stride, least), floor)
-    slope = xp.maximum(slope, xp.minimum(floor / noise - 1, 0))
-
-    gain = (step.copies * slopes / used + slope**2) * (max(step.oversample, 1) / 16 * schedule.snapshots)
-    # The gain is small at the flat start too, and while a tiny γ grows towards the data.
-    emerging = (shares < 1) & (total > 1.01 * state.total)
-    past_peak = (state.travelled >= 1) & (slopes <= state.slopes) & ~emerging
-    stationary = slopes * (step.size * schedule.snapshots) <= 1e-3 * shares**2  # |q|² = s at every atom
-    state.travelled = state.travelled + xp.sqrt(strides * (schedule.snapshots / step.size))
-    state.misfit, state.total, state.slopes, state.shares = moments.misfit, total, slopes, step.copies * shares
-    return (gain < schedule.tol) & (past_peak | stationary)
+def _kept(running: np.ndarray, gamma: Array) -> np.ndarray:
+    """The ascending rows to go on with. A GPU carries finished ones along, since each shape needs FFT plans."""
+    if namespace(gamma) is np:
+        return np.flatnonzero(running)
+    count = len(running) // _GPU_SHRINKS_BY
+    if running.sum() > count or gamma.size < _GPU_SHRINKS_FROM:
+        count = len(running)
+    return np.sort(np.argsort(~running, kind="stable")[:count])
 
 
-def _prune(state: _State, moments: Moments, average: Array) -> None:
+def _prune(gamma: Array, following: Array, moments: Moments, average: Array) -> None:
     """Zero the next γ of hopeless atoms, and bring back any dropped one that would raise the evidence."""
     xp, s, power = namespace(average), moments.sums.real, moments.sums.imag
-    following = state.other_gamma
-    following *= (following * s >= _HOPELESS * average[:, None]) | (following > state.gamma)
-    returning = (state.gamma == 0) & (s > 0) & (power > s)
+    following *= (following * s >= _HOPELESS * average[:, None]) | (following > gamma)
+    returning = (gamma == 0) & (s > 0) & (power > s)
     following += returning * _RETURNING * (power - s) / xp.where(returning, s * power, 1)
 
 
-def _store(step: EStep, state: _State, moments: Moments, part: Array, out: Spectrum) -> None:
-    """μ = γq and diag Σ = γ − γ²s, for the rows `part` of the state."""
-    xp, gamma, slots = step.xp, state.gamma[part], state.slots[part]
-    out.noise[slots] = state.noise[part]
-    step.place(out.gamma, slots, gamma)
+def _store(gamma: Array, moments: Moments, part: Array, out: Spectrum, slots: Array) -> None:
+    """γ, diag Σ = γ − γ²s, and with snapshots the RMS of μ = γq, for the rows `part` of a step."""
+    xp, gamma = namespace(gamma), gamma[part]
+    out.gamma[slots] = gamma
     if out.variance is not None:
-        step.place(out.variance, slots, gamma * xp.maximum(1 - gamma * moments.sums[part].real, 0))
-    joint = moments.x.shape[1] > 1
-    mean = xp.sqrt(xp.maximum(moments.sums[part].imag, 0)) if joint else step.project(moments.x[part, 0])
-    mean *= gamma
-    step.place(out.mean, slots, mean)
+        out.variance[slots] = gamma * xp.maximum(1 - gamma * moments.sums[part].real, 0)
+    if out.mean.dtype.kind == "f":
+        out.mean[slots] = gamma * xp.sqrt(xp.maximum(moments.sums[part].imag, 0))

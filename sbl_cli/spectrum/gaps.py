@@ -15,7 +15,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sbl_cli.devices import Array
+from sbl_cli.devices import Array, ifft
 from sbl_cli.devices.linalg import whitener
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.circulants import Inverse
@@ -37,7 +37,7 @@ class GapStep(ToeplitzStep):
     """The exact correction, at the cost of G products with K and a G×G factorisation."""
 
     def __init__(self, batch: Batch) -> None:
-        super().__init__(batch, tol=0)
+        super().__init__(batch)
         assert batch.present is not None
         self.absent = ~batch.present
         self.counts = self.absent.sum(axis=1)
@@ -78,12 +78,12 @@ class ProbedGapStep(ToeplitzStep):
     """
 
     def __init__(self, batch: Batch, tol: float) -> None:
-        super().__init__(batch, tol=0)
+        super().__init__(batch)
         assert batch.present is not None
         self.absent = ~batch.present
         self.filled = batch.samples.astype(complex)
         self.enough = max(min(tol, 1e-2), 1e-6) ** 2
-        draws = -(-PROBES // self.grid.phases)
+        draws = -(-PROBES // (self.size // self.n))
         self.turns = self.xp.asarray(np.random.default_rng(0).integers(4, size=(draws, self.size), dtype=np.int8))
 
     def moments(self, rows: Array, inverse: Inverse, gamma: Array, noise: Array) -> Moments:
@@ -124,14 +124,17 @@ class ProbedGapStep(ToeplitzStep):
     def _probes(self, gamma: Array, noise: Array) -> Iterator[Array]:
         """Blocks of vectors whose outer products sum to C on average: atoms of the right size and random phase."""
         size = self.xp.sqrt((gamma + noise[:, None] / self.size) / len(self.turns))
+        phases = self.xp.arange(self.size // self.n)[:, None]
         for turns in self.turns:
-            probes = self.grid.synthesise(size * self.xp.asarray([1, 1j, -1, -1j])[turns])
+            weights = (size * self.xp.asarray([1, 1j, -1, -1j])[turns]).reshape(len(size), self.n, -1)
+            probes = ifft(weights.transpose(0, 2, 1), norm="forward")
+            probes *= self.xp.exp(2j * np.pi / self.size * phases * self.xp.arange(self.n))
             for block in _blocks(probes.shape[1], probes):
                 yield probes[:, block]
 
     def _preconditioner(self, absent: Array, s: Array) -> Product:
         """The circulant nearest to EᴴKE: K's spectrum, blurred as the pattern of gaps blurs it."""
         circle = self.circle
-        overlap = circle.lags(circle.power(absent.astype(complex)).astype(complex))[0].real
-        spectrum = circle.smoothed(circle.lags(s.astype(complex))[0], overlap / overlap[:, :1])
+        overlap = circle.lags(circle.power(absent.astype(complex)).astype(complex))[:, : self.n].real
+        spectrum = circle.smoothed(circle.lags(s.astype(complex))[:, : self.n], overlap / overlap[:, :1])
         return circle.circulant(1 / self.xp.maximum(spectrum, 1e-12 * spectrum.max(axis=1, keepdims=True)))

@@ -17,13 +17,14 @@ def conjugate_gradients(times: Product, precondition: Product, x: Array, residua
     """Improve `x` (B, K, N) in place, given its residual, which is overwritten.
 
     A step lowers the squared error, in the matrix's own norm, by a known amount. A system stops after a step that
-    lowered it by less than `enough` (B, K), so its answer does not depend on the others.
+    lowered it by less than `enough` (B, K), so its answer does not depend on the others. The preconditioner may
+    be indefinite, as the inverse made from a rough first column sometimes is.
     """
     xp = namespace(x)
     rows: Array = slice(None)
     direction = precondition(residual, rows)
     size = inner(residual, direction)
-    active = size > 0
+    active = size != 0
     for _ in range(MAX_STEPS):
         image = times(direction, rows)
         curvature = inner(direction, image)
@@ -43,5 +44,5 @@ def conjugate_gradients(times: Product, precondition: Product, x: Array, residua
         last, size = size, inner(residual, search)
         direction *= (active * size / xp.where(active, last, 1))[..., None]
         direction += search
-        active &= size > 0
+        active &= size != 0
     return x

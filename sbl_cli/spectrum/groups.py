@@ -28,7 +28,7 @@ class _Part:
 
 
 class GroupedStep(EStep):
-    """For one signal with `present` (1, L, N). Arrays over the atoms are in the grid's order."""
+    """For one signal with `present` (1, L, N)."""
 
     def __init__(self, batch: Batch, tol: float) -> None:
         super().__init__(batch)
@@ -40,19 +40,16 @@ class GroupedStep(EStep):
         self.floor = max(step.floor for step in steps)
         self.copies = steps[0].copies
         self.oversample = min(step.oversample for step in steps)
-        self.orders = {kind: self._order(step) for kind, step in {type(step): step for step in steps}.items()}
 
     def measure(self, rows: Array, gamma: Array, noise: Array, iteration: int) -> Moments:
         xp = self.xp
         x = xp.zeros(self.samples.shape, complex)
         sums, trace, misfit = xp.zeros((1, self.size), complex), xp.zeros(1), xp.zeros(1)
         for part in self.parts:
-            order, (groups, each) = self.orders[type(part.step)], part.members.shape
-            ordered = xp.empty_like(gamma)
-            ordered[:, order] = gamma
-            moments = part.step.measure(part.rows, ordered.repeat(groups, axis=0), noise.repeat(groups), iteration)
+            groups, each = part.members.shape
+            moments = part.step.measure(part.rows, gamma.repeat(groups, axis=0), noise.repeat(groups), iteration)
             share = each / x.shape[1]
-            sums += share * moments.sums.sum(axis=0)[order]
+            sums += share * moments.sums.sum(axis=0)
             trace += share * moments.trace.sum()
             misfit += share * moments.misfit.sum()
             if part.step.n == self.n:
@@ -63,12 +60,6 @@ class GroupedStep(EStep):
 
     def project(self, x: Array) -> Array:
         raise TypeError("several snapshots have no single q; their mean |q|² is among the moments")
-
-    def _order(self, step: EStep) -> Array:
-        """Where the step holds each point of the grid."""
-        order = self.xp.empty((1, self.size), int)
-        step.place(order, self.xp.arange(1), self.xp.arange(self.size)[None])
-        return order[0]
 
 
 def _parts(batch: Batch, tol: float) -> Iterator[_Part]:

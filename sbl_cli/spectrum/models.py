@@ -10,7 +10,7 @@ from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.gaps import GapStep, ProbedGapStep
 from sbl_cli.spectrum.step import EStep
-from sbl_cli.spectrum.toeplitz import EXACT_UP_TO, ToeplitzStep
+from sbl_cli.spectrum.toeplitz import ToeplitzStep
 from sbl_cli.spectrum.uneven import UnevenStep
 
 EXACT_GAPS_BUDGET = 3e8
@@ -25,13 +25,13 @@ def fourier_steps(batch: Batch, tol: float) -> Iterator[tuple[EStep, Array]]:
         yield UnevenStep(batch, paired=batch.real), xp.arange(count)
         return
     if batch.present is None:
-        yield ToeplitzStep(batch, tol), xp.arange(count)
+        yield ToeplitzStep(batch), xp.arange(count)
         return
     missing = n - to_host(batch.present.sum(axis=1))
     choice = np.where(missing == 0, -1, _gap_costs(n, batch.grid.size, missing, tol).argmin(axis=0))
     complete, few, scarce, many = (xp.asarray(np.flatnonzero(choice == option)) for option in range(-1, 3))
     if len(complete):
-        yield ToeplitzStep(Batch(batch.samples[complete], batch.grid), tol), complete
+        yield ToeplitzStep(Batch(batch.samples[complete], batch.grid)), complete
     if len(few):
         yield GapStep(batch.take(few)), few
     if len(many):
@@ -45,8 +45,8 @@ def fourier_steps(batch: Batch, tol: float) -> Iterator[tuple[EStep, Array]]:
 def compiled_worth(batch: Batch, *, dictionary: bool) -> float:
     """What the compiled kernels save per sample, relative to short even signals, as measured on whole commands."""
     _, snapshots, n = batch.samples.shape
-    recursive = not dictionary and batch.times is None and n <= EXACT_UP_TO
-    worth = (1.7 if n > 128 else 1.0) if recursive else 0.35
+    even = 1.0 if n <= 128 else 1.7 if n <= 2048 else 2.2
+    worth = 0.35 if dictionary or batch.times is not None else even
     return worth if batch.gaps_differ else worth / snapshots  # snapshots share the work that is compiled
 
 

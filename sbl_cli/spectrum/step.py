@@ -37,7 +37,7 @@ class Moments:
 
 
 class EStep(ABC):
-    """The E-step of one batch. Atoms have unit mean square, and arrays over them may be in an order of its own.
+    """The E-step of one batch. Atoms have unit mean square.
 
     present: (B, N) the share of the snapshots that have each sample, or None without gaps.
     floor: the least σ², per unit of modelled power, that the step can work with.
@@ -74,10 +74,6 @@ class EStep(ABC):
         width = max(1, (CPU_POINTS if self.xp is np else GPU_POINTS) // self.footprint)
         return (self.xp.arange(first, min(first + width, count)) for first in range(0, count, width))
 
-    def place(self, out: Array, rows: Array, values: Array) -> None:
-        """Store `values` (rows, M) in those rows of `out`, in the grid's order."""
-        out[rows] = values
-
     def covariance(self, rows: Array, signal: Array, noise: Array) -> Array:
         """C from Φ diag(γ) Φᴴ (rows, N, N), in place. A missing sample keeps only its σ², so it affects no other."""
         if self.present is not None:
@@ -110,5 +106,12 @@ def inner(left: Array, right: Array) -> Array:
     xp = namespace(left)
     if left.dtype != right.dtype:
         left, right = left.real, right.real
-    left, right = (xp.ascontiguousarray(side).view(xp.float64) for side in (left, right))
-    return row_products(left, right)
+    if xp is np:
+        return np.vecdot(left, right).real
+    return row_products(*(xp.ascontiguousarray(side).view(xp.float64) for side in (left, right)))
+
+
+def mean_inner(left: Array, right: Array) -> Array:
+    """(B,) the mean of `inner` over the snapshots of (B, L, N)."""
+    products = inner(left, right)
+    return products[:, 0] if products.shape[1] == 1 else products.mean(axis=1)

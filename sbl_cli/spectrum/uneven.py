@@ -8,7 +8,7 @@ from sbl_cli.devices import Array
 from sbl_cli.devices.linalg import lower_inverse
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.fourier import Transform
-from sbl_cli.spectrum.step import EStep, Moments, inner, packed, squared
+from sbl_cli.spectrum.step import EStep, Moments, mean_inner, packed, squared
 
 
 class UnevenStep(EStep):
@@ -48,7 +48,7 @@ class UnevenStep(EStep):
             outer = x.transpose(0, 2, 1) @ x.conj() / x.shape[1]
             outer[:, diagonal, diagonal] *= 0.5
             power = self._quadratic(outer)
-        return Moments(x, packed(self._quadratic(half), power), trace, inner(samples, x).mean(axis=1))
+        return Moments(x, packed(self._quadratic(half), power), trace, mean_inner(samples, x))
 
     def project(self, x: Array) -> Array:
         return self.single.adjoint(x)

@@ -24,14 +24,13 @@ def update_gamma(gamma: Array, sums: Array, reach: Array, least: float, other: A
 
 
 def _update_part(gamma: Array, sums: Array, reach: Array, least: float, other: Array) -> Array:
-    xp = namespace(gamma)
-    s = xp.maximum(sums.real, 0)
-    share = xp.minimum(gamma * s, 1)
-    slope = gamma * xp.maximum(sums.imag, 0) - share
+    s = np.maximum(sums.real, 0)
+    share = np.minimum(gamma * s, 1)
+    slope = gamma * np.maximum(sums.imag, 0) - share
     growth = inner(s, gamma) - inner(s, other)
-    stride = slope / xp.maximum(share, 1 / reach[:, None])
-    xp.multiply(gamma, xp.maximum(1 + stride, least), out=other)
-    return xp.stack([inner(slope, slope), inner(stride, stride), share.sum(axis=1), growth, other.sum(axis=1)])
+    stride = slope / np.maximum(share, 1 / reach[:, None])
+    np.multiply(gamma, np.maximum(1 + stride, least), out=other)
+    return np.array([inner(slope, slope), inner(stride, stride), share.sum(axis=1), growth, other.sum(axis=1)])
 
 
 @update_gamma.on_cpu

@@ -19,8 +19,8 @@ from tests.spectrum.signals import tones
         (64, 1, 200_000, True),
         (64, 50, 200_000, False),
         (256, 1, 100_000, True),
-        (4096, 1, 200_000, False),
-        (4096, 1, 500_000, True),
+        (4096, 1, 50_000, False),
+        (4096, 1, 70_000, True),
     ],
 )
 def test_kernels_load_sooner_where_they_save_more_and_for_both_stages(n, snapshots, workload, expected, monkeypatch):

@@ -10,7 +10,6 @@ import pytest
 import scipy.fft
 
 from sbl_cli import devices
-from sbl_cli.devices import fourier
 from sbl_cli.devices.linalg import lower_inverse, whitener
 
 
@@ -58,13 +57,27 @@ def test_kernels_compile_and_call_each_other_with_nowhere_to_cache(tmp_path):
     assert python("kernels.py", cwd=tmp_path, env=environment) == "12\n"
 
 
+@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft"])
+def test_compiled_transforms_are_numpys_at_every_length(name):
+    rng = np.random.default_rng(0)
+    for n in [*range(2, 200), 343, 486, 512, 625, 729, 1009, 4096, 44_100]:
+        values = rng.normal(size=(3, 2 * n)).view(float if name == "rfft" else complex)[:, :n].copy()
+        with devices.tuned(workload=10**9, threads=1):
+            found = getattr(devices, name)(values)
+        expected = getattr(np.fft, name)(values)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=4e-15 * abs(expected).max(), err_msg=f"{n=}")
+
+
 @pytest.mark.parametrize("name", ["fft", "ifft"])
-def test_long_transforms_taken_a_few_rows_at_a_time_are_the_same(monkeypatch, name):
-    monkeypatch.setattr(fourier, "_SINGLY_FROM", 16)
-    values = np.random.default_rng(0).normal(size=(3, 5, 32)).view(complex)
-    with devices.tuned(workload=10**9, threads=2):
-        found = getattr(devices, name)(values.copy(), overwrite=True)
-    np.testing.assert_allclose(found, getattr(np.fft, name)(values), atol=1e-13)
+@pytest.mark.parametrize("norm", [None, "forward", "ortho"])
+@pytest.mark.parametrize("n", [None, 45, 512, 101])
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[:0], np.s_[1, 1], np.s_[:, ::2, ::2], np.s_[..., :63]])
+def test_compiled_transforms_pad_cut_and_scale_any_view_and_overwrite_only_if_told(name, norm, n, view):
+    values = np.random.default_rng(0).normal(size=(2, 3, 256)).view(complex)[view]
+    expected = getattr(np.fft, name)(values, n, norm=norm)
+    with devices.tuned(workload=10**9, threads=1):
+        for overwrite in False, True:
+            np.testing.assert_allclose(getattr(devices, name)(values, n, norm=norm, overwrite=overwrite), expected)
 
 
 def test_fast_length_is_the_next_with_factors_up_to_five():

@@ -7,7 +7,6 @@ from sbl_cli.devices.launch import FOLDER, launch_each, source
 from sbl_cli.devices.segments import row_products, scatter_sums, segment_sums
 from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
 from sbl_cli.spectrum.levinson import levinson
-from sbl_cli.spectrum.polyphase import Polyphase, gather, spread
 from sbl_cli.spectrum.update import update_gamma
 
 KERNELS = sorted(path.stem for path in FOLDER.glob("*.cu"))
@@ -68,13 +67,6 @@ def test_the_update_gives_the_next_gamma_and_its_sums(gpu, size, least):
     gamma, other = abs(normal(3, size, seed=1)), abs(normal(3, size, seed=2))
     there = assert_as_portable(gpu, update_gamma, gamma, normal(3, size), np.array([1.0, 4, 30]), least, other)
     np.testing.assert_allclose(there[-1].get(), other, rtol=1e-12, atol=1e-14)
-
-
-@pytest.mark.parametrize(("n", "phases"), [(1, 1), (2, 3), (7, 16), (64, 16), (301, 2)])
-def test_the_polyphase_kernels_spread_and_gather(gpu, n, phases):
-    grid = Polyphase(n, n * phases, np)
-    assert_as_portable(gpu, spread, normal(3, n), normal(3, n, seed=1), grid.twiddle, grid.wrap)
-    assert_as_portable(gpu, gather, normal(3, phases, n // 2 + 1), grid.twiddle, grid.wrap)
 
 
 @pytest.mark.parametrize("shape", [(0, 5), (3, 1), (5,), (2, 3, 130), (2, 20_001)])

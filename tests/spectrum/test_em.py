@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sbl_cli import devices
-from sbl_cli.spectrum import em
 from sbl_cli.spectrum.batch import Grid
-from sbl_cli.spectrum.toeplitz import ToeplitzStep
+from sbl_cli.spectrum.steering import Rules, Sums, begin, steer
 from tests.spectrum.signals import assert_same, atoms_of, batch_of, noise, solve, tones
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -29,13 +28,11 @@ def test_log_evidence_never_falls(n, oversample, sigma, plain):
 
 
 def test_a_step_that_lost_evidence_halves_the_over_relaxation():
-    batch = batch_of(tones(np.arange(32), count=2))
-    step, rows = ToeplitzStep(batch, 0), np.arange(2)
-    state = em._begin(step, rows, rows, np.full((2, 512), 1 / 1024), np.full(2, 0.5))
-    moments = step.measure(rows, state.gamma, state.noise, 1)
-    state.misfit = moments.misfit + np.array([-1, 1])
-    em._advance(step, state, moments, em.Schedule(tol=1e-2, max_iter=9, plain=False, fixed_noise=False, snapshots=1))
-    assert state.boldness.tolist() == [0.5, 1]
+    ones = np.ones(2)
+    rules = Rules(1e-2, 1, 0.05, 1, snapshots=1, size=512, copies=1, floor=0, oversample=16)
+    course = begin(ones / 2, ones / 2, 32 * ones, rules)._replace(previous_misfit=np.array([31.0, 33.0]))
+    sums = Sums(ones, ones, 16 * ones, growth=0 * ones, total=ones, misfit=32 * ones, trace=ones, energy=ones)
+    assert steer(course, sums, rules).reach.tolist() == [8, 16]
 
 
 def test_the_default_spectrum_dips_3_db_between_a_close_pair():

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from sbl_cli import devices
-from sbl_cli.spectrum import models, toeplitz
+from sbl_cli.spectrum import interpolation, models, toeplitz
 from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.fourier import Transform
 from sbl_cli.spectrum.gaps import GapStep, ProbedGapStep
+from sbl_cli.spectrum.levinson import levinson
 from sbl_cli.spectrum.uneven import UnevenStep
 from tests.spectrum.signals import EXACT, assert_matches_dense, assert_same, batch_of, noise, solve, tones
 
@@ -48,31 +49,45 @@ def test_levinson_path_matches_dense(kernels, n, oversample, real):
 @pytest.mark.parametrize("oversample", [1, 3, 16])
 @pytest.mark.parametrize("n", [9, 64, 101])
 @pytest.mark.parametrize("plain", [True, False])
-def test_conjugate_gradient_path_matches_dense(kernels, monkeypatch, n, oversample, plain):
-    monkeypatch.setattr(toeplitz, "EXACT_UP_TO", 0)
-    monkeypatch.setattr(toeplitz, "UNCOMPILED_LEVINSON_UP_TO", 0)
+def test_conjugate_gradient_path_matches_dense(monkeypatch, n, oversample, plain):
+    monkeypatch.setattr(toeplitz, "RECURSIVE_UP_TO", 0)
     assert_matches_dense(batch_of(tones(np.arange(n)), oversample), 1e-7, plain=plain)
 
 
-@pytest.mark.parametrize("sigma", [1, 0.1, 1e-2, 1e-4, 0])
-def test_loose_conjugate_gradients_stay_near_the_exact_spectrum(monkeypatch, sigma):
+@pytest.mark.parametrize(("sigma", "tolerance"), [(1, 1e-6), (0.1, 1e-6), (1e-2, 1e-6), (1e-4, 1e-2), (0, 1e-2)])
+def test_conjugate_gradients_and_the_doubled_recursion_agree(sigma, tolerance):
     batch = batch_of(tones(np.arange(2500), (0.1, 0.1003, 0.37), sigma=sigma, count=3))
+    iterated = solve(batch)
     with devices.tuned(workload=10**9, threads=1):
-        loose = solve(batch)
-        monkeypatch.setattr(toeplitz, "EXACT_UP_TO", 2500)
-        assert_same(loose, solve(batch), 3e-2)
+        assert_same(solve(batch), iterated, tolerance)
 
 
-def test_a_solve_that_was_too_loose_is_repeated_to_rounding(monkeypatch):
-    monkeypatch.setattr(toeplitz, "_QUIET", 1e-30)
-    batch = batch_of(tones(np.arange(2500), sigma=1e-4, count=1))
-    step, rows = toeplitz.ToeplitzStep(batch, 1e-2), np.arange(1)
-    step.accuracy[:] = 0.5
-    state = solve(batch)
-    gamma = state.gamma.reshape(1, 2500, 16).transpose(0, 2, 1).reshape(1, -1)
-    found = step.measure(rows, gamma, state.noise, 2)
-    expected = toeplitz.ToeplitzStep(batch, 0).measure(rows, gamma, state.noise, 2)
-    np.testing.assert_allclose(found.sums, expected.sums, rtol=1e-9)
+def test_conjugate_gradients_hold_on_a_long_tone_without_noise():
+    batch = batch_of(np.cos(np.pi / 4 * np.arange(32768))[None, None])
+    iterated = solve(batch)
+    with devices.tuned(workload=10**9, threads=1):
+        assert_same(solve(batch), iterated, 1e-2)
+
+
+@pytest.mark.parametrize("n", [1, 2, 9, 128, 129, 130, 257, 258, 700, 1153])
+def test_the_recursion_gives_the_first_column_of_the_inverse(kernels, n):
+    rng, below = np.random.default_rng(n), np.subtract.outer(np.arange(n), np.arange(n))
+    column = np.exp(2j * np.pi * rng.random((2, 3, 1)) * np.arange(n)).sum(axis=1) + 0.1 * np.eye(1, n)
+    matrices = np.where(below >= 0, column[:, abs(below)], column[:, abs(below)].conj())
+    np.testing.assert_allclose(levinson(column), np.linalg.inv(matrices)[:, :, 0], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(("n", "oversample"), [(8, 16), (67, 16), (300, 32)])
+def test_the_interpolated_grid_is_the_whole_fft_to_rounding(kernels, monkeypatch, n, oversample):
+    rng, size = np.random.default_rng(0), n * oversample
+    whole = interpolation.FineGrid(n, size, np)
+    monkeypatch.setattr(interpolation, "_INTERPOLATED_FROM", 0)
+    grid = interpolation.FineGrid(n, size, np)
+    assert whole.whole and not grid.whole
+    lags, gamma = (noise(rng, 2, n), noise(rng, 2, n - 1)), rng.random((2, size)) ** 9
+    for found, expected in (grid.evaluate(*lags), whole.evaluate(*lags)), (grid.lags(gamma), whole.lags(gamma)):
+        np.testing.assert_allclose(found, expected, rtol=0, atol=3e-14 * abs(expected).max())
+    assert_matches_dense(batch_of(tones(np.arange(n)), oversample), max_iter=4)
 
 
 @pytest.mark.parametrize("snapshots", [2, 100])
@@ -103,8 +118,7 @@ def test_probed_gaps_give_the_exact_x_and_a_near_s(real, long):
     batch = batch_of(tones(index, count=1, real=real), present=present[None])
     state, rows = solve(batch, max_iter=4), np.arange(1)
     exact = GapStep(batch)
-    gamma = state.gamma.reshape(1, 500, 16).transpose(0, 2, 1).reshape(1, -1)
-    expected, found = (step.measure(rows, gamma, state.noise, 2) for step in (exact, ProbedGapStep(batch, 0)))
+    expected, found = (step.measure(rows, state.gamma, state.noise, 2) for step in (exact, ProbedGapStep(batch, 0)))
     np.testing.assert_allclose(found.x, expected.x, atol=1e-6 * abs(expected.x).max())
     error = found.sums.real / expected.sums.real - 1
     assert abs(error.mean()) < 0.02

@@ -99,6 +99,7 @@ def _system(machine):
         free_all_blocks=lambda: machine.counts.update(["releases"]),
     )
     return {
+        "fuse": lambda kernel_name: lambda function: function,
         "RawKernel": partial(RawKernel, machine),
         "get_default_memory_pool": lambda: pool,
         "fft.config.get_plan_cache": lambda: _like(cupy.fft._cache.PlanCache, clear=lambda: None),

@@ -1,0 +1,36 @@
+"""Run a chain of elementwise operations as one kernel on a GPU, from the same source as on a CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, wraps
+from itertools import chain, islice
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from sbl_cli.devices.arrays import namespace
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def fused(function: F) -> F:
+    """For a function of named tuples of arrays and numbers, which returns a new value of its first argument.
+
+    It may use only operators, ufuncs and `where`, and may not branch on its arguments. The first field is an array.
+    """
+
+    @cache
+    def kernel(xp: Any, *kinds: Any) -> Any:
+        def flat(*values: Any) -> tuple[Any, ...]:
+            rest = iter(values)
+            return tuple(function(*(kind(*islice(rest, len(kind._fields))) for kind in kinds)))
+
+        return xp.fuse(kernel_name=function.__name__)(flat)
+
+    @wraps(function)
+    def call(*groups: Any) -> Any:
+        xp = namespace(groups[0][0])
+        return function(*groups) if xp is np else type(groups[0])(*kernel(xp, *map(type, groups))(*chain(*groups)))
+
+    return cast(F, call)
