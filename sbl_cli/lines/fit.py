@@ -188,8 +188,7 @@ def _descend(
         going &= (course.damping < 1e3) & (taken < course.most_steps)
         if hasty:
             going &= (nats > 1) & (taken < _HASTY_STEPS) | ~doubtful(problem, fit)
-        if taken:
-            going &= fit.rss - 5 * promised < course.goal
+        going &= fit.rss - (5 if taken else 10) * promised < course.goal
         if not bool(going.all()):
             if fit is not best:
                 best.put(rows, fit)

@@ -106,7 +106,7 @@ class _Round:
         if state.given.shape is STEADY:
             waiting = self.stale | self.growing
             if not self.number:  # the first floor has yet to take its share of the lines
-                waiting |= survey.cut_short | _mostly_noise(survey)
+                waiting |= survey.cut_short & ~survey.noise.coloured | _mostly_noise(survey)
             again |= waiting | self._reshape(~(waiting | self.crowded))
         leaking = weights.leaks(survey) & ~state.tapered & (~again | (self.number > 1))
         state.tapered = state.tapered | leaking

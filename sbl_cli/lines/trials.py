@@ -15,7 +15,7 @@ from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.peaks import Peaks, margin_of_adding
 from sbl_cli.lines.periodogram import Periodogram
 from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
-from sbl_cli.lines.score import margin, nearness, searched, splits
+from sbl_cli.lines.score import margin, nearness, searched, splits, threshold
 from sbl_cli.lines.shapes import DECAY, FREQUENCY, half_width, value_of
 from sbl_cli.lines.sums import MOST_ENTRIES, Atoms, moments
 
@@ -135,9 +135,10 @@ class Trials:
         """Put one line in place of the (T, G) lines `gone`, unless what is lost is significant."""
         problem, xp = self.problem, self.problem.xp
         level, dof = self.noise.under(row, new, as_left=True)
-        allowed = level * dof * xp.expm1(xp.minimum((25 + 2 * problem.snapshots) / dof, 30))  # over any threshold
-        members, lines, _, gain = self.exchanged(row, gone, new, allowed)
         span = searched(problem, max(self.fit.size - 1, 1), near)
+        nats = threshold(problem.snapshots + 1, 2 * problem.span, problem.false_alarm) + xp.log(span / problem.span)
+        allowed = level * dof * xp.expm1(xp.minimum(nats / dof, 30))  # a little over where `margin` is 0
+        members, lines, _, gain = self.exchanged(row, gone, new, allowed)
         return Exchange(row, members, lines, -margin(problem, -gain, level, dof, span)).successes()
 
     def exchanged(self, row: Array, gone: Array, new: Array, allowed: Array) -> tuple[Array, ...]:
