@@ -18,8 +18,8 @@ from sbl_cli.lines.problem import Problem
 if TYPE_CHECKING:
     from sbl_cli.lines.survey import Survey
 
-TRIALS, SHAPES = 1 << 18, 1 << 16
-"""Samples that one signal's trials of a kind may pass over in a round: about a quarter of a second's work each."""
+TRIALS = 1 << 18
+"""Samples that one signal's trials of a kind may pass over in a round: about a quarter of a second's work."""
 
 STRONG = 0.5
 """The power from which an alias and a blend with any other can outgrow the line itself."""

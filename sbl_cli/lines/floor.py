@@ -29,7 +29,10 @@ _OVERFIT = 0.007
 """Nats for each bin, past those prices, that the smoother gains on simulated white noise of 4,096 samples and more."""
 
 _SUSPECT, _EVIDENT = 2.7, 8.0
-"""The unevenness that white noise passes about once in 50 at each scale, and once in 10,000."""
+"""The unevenness that white noise passes about once in 50 at each scale, and once in 10,000.
+
+A floor that pays its price has about half of that as unevenness in any one run of cells.
+"""
 
 _FEWEST_BINS = 12
 _SHORT_STRETCHES = 512
@@ -99,7 +102,7 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
     if len(layout.of_bin) < _FEWEST_BINS or problem.known_noise is not None:
         return None
     unevenness = _unevenness(problem, powers, _independence(problem))
-    rows = xp.flatnonzero(suspect := unevenness > _SUSPECT)
+    rows = xp.flatnonzero(suspect := unevenness > max(_SUSPECT, 0.4 * _COLOUR_PRICE * log(len(layout.of_bin))))
     if not len(rows):
         return None
     terms = problem.take(rows), powers.take(suspect), unevenness[rows] > _EVIDENT

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
-from sbl_cli.lines import budget, score
+from sbl_cli.lines import score
 from sbl_cli.lines.broad import WINDOWS, Humps
 from sbl_cli.lines.bumps import Bump
 from sbl_cli.lines.cells import cells_of
@@ -93,20 +93,6 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
         if not broad or bump.high - bump.low > 2 * (high - low):
             regions.append(Region(bump.row, bump.low, bump.high, np.inf, False))
     return regions
-
-
-def affordable(regions: list[Region], survey: Survey) -> list[Region]:
-    """In a long uneven record, only those with the most power left in them, and those of the humps."""
-    problem, xp = survey.problem, survey.problem.xp
-    if not regions or not budget.is_long(problem):
-        return regions
-    layout, power = cells_of(problem), to_host(survey.power)
-    fresh = [region for region in regions if region.hump < 0]
-    ends = [layout.bin_at(np.array([region.low - 3, region.high + 4])) for region in fresh]
-    left = [power[region.row, slice(*end)].sum() for region, end in zip(fresh, ends, strict=True)]
-    row = xp.asarray(np.array([region.row for region in fresh], int))
-    chosen = to_host(budget.affordable(problem, row, xp.asarray(np.array(left)), budget.SHAPES))
-    return [region for region in regions if region.hump >= 0] + [fresh[k] for k in chosen.tolist()]
 
 
 def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]:

@@ -131,7 +131,7 @@ class _Round:
         """(B,) which of the signals that are `ready` have a better description."""
         state, survey, xp, wanted = self.state, self.survey, self.state.given.xp, to_host(ready)
         found = [region for region in regions.find(survey, state.humps, self.bumps) if wanted[region.row]]
-        if not (found := regions.untried(regions.affordable(found, survey), survey, state)):
+        if not (found := regions.untried(found, survey, state)):
             return xp.zeros(len(ready), bool)
         samples = len(found) * survey.residual[0].size
         lines, state.humps, changed = where_quicker(ready, samples, reshape, survey, state.humps, found)
