@@ -20,6 +20,9 @@ MOST_DEFAULT_BINS = 1 << 17
 _BEYOND_NYQUIST, _ALIAS = 20, 0.94
 _BYTES_PER_UNEVEN_POINT = 160
 
+_CADENCE = 0.99
+"""Steps of which most agree so well are a cadence, though their phase may wander, as barycentric times' does."""
+
 _REACH, _EXACT = 3, 0.99
 """Aliases are tried out to so many times the default band, unless the window repeats so well that none can differ."""
 
@@ -141,6 +144,8 @@ def default_top(elapsed: np.ndarray) -> tuple[float, int]:
         window = abs(Transform(elapsed * (n / length), grid).adjoint(np.ones(n, complex))) / n
         if len(aliases := np.flatnonzero(window > _ALIAS)):
             break
+        if _CADENCE * np.quantile(steps, 0.8) * 2 * short < 1:
+            return short, _REACH
     else:
         return max(short, _BEYOND_NYQUIST * n / (2 * length)), _REACH
     nyquist = (grid.start + grid.step * aliases[0]) * n / (2 * length)

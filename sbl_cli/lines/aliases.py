@@ -31,8 +31,11 @@ _NEGLIGIBLE = 9.0
 _MOST_RIVALS = 24
 _REPORT_BUDGET = 32 * budget.TRIALS
 
-_PEAK_SHARE = 0.7
-"""The least part of its gain that a rival's peak shows: it is off the grid, and the other lines have not moved."""
+_PEAK_SHARE, _LONG_PEAK_SHARE = 0.7, 0.85
+"""The least part of its gain that a rival's peak shows: it is off the grid, and the other lines have not moved.
+
+In a long record they have little to make up, and the grid takes up to 5%.
+"""
 
 _SAME = 0.3
 """Bins within which a rival has slid back onto a line."""
@@ -96,7 +99,8 @@ def _rivals(state: Trials, samples: int) -> Rivals | None:
         return None
     wide = problem.widened()
     free = ~problem.pinned(fit.lines) & (STEADY.describes(fit.lines) | bool(problem.shape.last))
-    aliasing = (highest_sidelobe(wide) > ALIASING) & (_sparse(problem) | (problem.times is not None))
+    aliasing = (highest_sidelobe(problem) > ALIASING) | (problem.grid.reach > 1)
+    aliasing &= _sparse(problem) | (problem.times is not None)
     row, place = xp.nonzero(free & aliasing[:, None])
     chosen = budget.affordable(problem, row, fit.losses[row, place], samples)
     row, place = row[chosen], place[chosen]
@@ -128,7 +132,8 @@ def _peaks(state: Trials, wide: Problem, row: Array, place: Array) -> tuple[Arra
     spectrum = fitted_periodogram(some, values)
     size = xp.sqrt(spectrum.power)
     left, middle, right = size[:, :-2], size[:, 1:-1], size[:, 2:]
-    least = _PEAK_SHARE * spectrum.power.max(axis=1) - _NEGLIGIBLE * state.noise.under(row, own)[0] / wide.snapshots
+    share = _LONG_PEAK_SHARE if budget.is_long(wide) else _PEAK_SHARE
+    least = share * spectrum.power.max(axis=1) - _NEGLIGIBLE * state.noise.under(row, own)[0] / wide.snapshots
     least = xp.maximum(least, ALIASING * spectrum.power.max(axis=1))
     line, at = xp.nonzero((middle > left) & (middle >= right) & (middle**2 > least[:, None]))
     left, middle, right = left[line, at], middle[line, at], right[line, at]

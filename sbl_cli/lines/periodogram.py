@@ -95,6 +95,7 @@ def highest_sidelobe(problem: Problem) -> Array:
     if problem.times is not None and problem.length <= FEW_TIMES:
         return xp.ones(len(problem))
     top = 2 * (grid.start + grid.step * grid.size) if problem.real else grid.step * grid.size  # a mirror image's too
+    top *= 0.99  # a lobe at the very end joins only lines that are at the band's edges
     weights = problem.all_weights.mean(axis=1, keepdims=True)
     lags = replace(problem, weights=weights, grid=Grid(0.0, grid.step, int(top / grid.step)))
     sums, first, step = fourier_sums(lags, xp.ones((1, 1, problem.length)))

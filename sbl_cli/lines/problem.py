@@ -43,7 +43,7 @@ class Problem:
     span: bins over which the false alarms are shared.
     known_noise: (B,) or None. quantum: (B,) the step to which the samples were rounded, or 0.
     variances, groups: as in `Batch`. extra: (B, groups) the variance that is added to the error bars.
-    sidelobe: (B,) the spectral window's highest, where it has been measured in advance.
+    sidelobe: (B,) the spectral window's highest within the band, where it has been measured in advance.
     baseline: whether bin 0 is zero frequency, where offsets and trends are, and not just the middle of a band.
     centred: whether u is 0 in the middle of the record, which makes the equations of steady lines real. Otherwise it
         is 0 at the first sample, where a decay cannot overflow.

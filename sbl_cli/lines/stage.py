@@ -94,7 +94,7 @@ def find_lines(
         mix, samples = xp.linalg.qr(batch.samples)  # the search sees only the snapshots' covariance
         problem = replace(problem, samples=samples)
     if budget.is_long(problem) and count:
-        problem = replace(problem, sidelobe=highest_sidelobe(problem.widened()))
+        problem = replace(problem, sidelobe=highest_sidelobe(problem))
     found, rows = _Found(problem, mix, reference / n, robust), xp.arange(count)
     if damped and count:
         found.search_from_onsets()

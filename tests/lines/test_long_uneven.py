@@ -78,3 +78,11 @@ def test_frames_at_uneven_times_have_their_own_times_and_one_grid(sbl, tmp_path)
     sbl("plot", "x.sbl.h5")
     with pytest.raises(sbl_cli.SblError, match="sort them by time"):
         sbl_cli.estimate(samples, times=np.roll(times, 5), frame=100)
+
+
+def test_a_cadence_with_barycentric_times_is_searched_to_its_nyquist_frequency_and_its_aliases_beyond():
+    rng, times = np.random.default_rng(4), orbit(3000)
+    samples = np.cos(2 * np.pi * 0.21 * times) + np.cos(2 * np.pi * 0.87 * times) + 0.3 * rng.normal(size=3000)
+    result = sbl_cli.estimate(samples, times=times)
+    assert result.frequency[-1] == pytest.approx(0.5, rel=0.01)
+    assert result.lines["frequency"] == pytest.approx([0.21, 0.87], abs=1e-5)
