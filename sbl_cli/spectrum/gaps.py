@@ -12,10 +12,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
-from sbl_cli.devices import Array, ifft
+from sbl_cli.devices import Array, ifft, to_host
 from sbl_cli.devices.linalg import whitener
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.circulants import Inverse
@@ -24,6 +26,9 @@ from sbl_cli.spectrum.step import Moments
 from sbl_cli.spectrum.toeplitz import ToeplitzStep
 
 PROBES = 16
+
+_OCTAVES = 6
+"""The range of lengths in a class of gaps. In trials on steep noise, finer classes saved no further steps."""
 
 
 def _blocks(count: int, vectors: Array) -> Iterator[slice]:
@@ -80,23 +85,32 @@ class ProbedGapStep(ToeplitzStep):
     def __init__(self, batch: Batch, tol: float) -> None:
         super().__init__(batch)
         assert batch.present is not None
+        xp, phases = self.xp, self.size // self.n
         self.absent = ~batch.present
         self.filled = batch.samples.astype(complex)
         self.enough = max(min(tol, 1e-2), 1e-6) ** 2
-        draws = -(-PROBES // (self.size // self.n))
-        self.turns = self.xp.asarray(np.random.default_rng(0).integers(4, size=(draws, self.size), dtype=np.int8))
+        phase = np.arange(phases // 2 + 1 if self.real else phases)[:, None]
+        copies = np.where(self.real & (2 * phase % phases > 0), 2, 1)  # phase p of a real signal stands for −p too
+        self.twiddle = xp.asarray(copies**0.5 * np.exp(2j * np.pi / self.size * phase * np.arange(self.n)))
+        shape = -(-PROBES // phases), len(phase), self.n
+        self.turns = xp.asarray(np.random.default_rng(0).integers(4, size=shape, dtype=np.int8))
+        self.classes = []
+        for taper in map(xp.asarray, _tapers(to_host(self.absent))):
+            power = self.circle.power(taper[:, None]) + 1e-30  # a row may have no gaps of this class
+            overlap = self.circle.lags(power.astype(complex))[:, : self.n].real
+            self.classes.append((taper[:, None] > 0, overlap / overlap[:, :1]))
 
     def moments(self, rows: Array, inverse: Inverse, gamma: Array, noise: Array) -> Moments:
         xp = self.xp
         absent = self.absent[rows][:, None]
         s = inverse.quadratic()
-        precondition = self._preconditioner(absent, s)
+        precondition = self._preconditioner(rows, s)
 
         def explained(image: Array, enough: float) -> Array:
             """E·(EᴴKE)⁻¹·Eᴴ·image."""
             return conjugate_gradients(
                 lambda values, part: inverse.times(values, part) * absent[part],
-                lambda values, part: precondition(values, part) * absent[part],
+                precondition,
                 xp.zeros(image.shape, complex),
                 image * absent,
                 xp.full(image.shape[:2], enough),
@@ -107,12 +121,14 @@ class ProbedGapStep(ToeplitzStep):
             filled[:, block] -= explained(inverse.times(filled[:, block]), self.enough)
         self.filled[rows] = filled
 
-        kept, lost = xp.zeros_like(s), xp.zeros_like(s)
+        kept, lost = xp.zeros(s.shape), xp.zeros(s.shape)
         for probes in self._probes(gamma, noise):
             image = inverse.times(probes)
             correction = inverse.times(explained(image, 1e-2 / PROBES))
-            for total, values in ((kept, image - correction), (lost, correction)):
-                total += self.circle.power(xp.concatenate([values, values.conj()], axis=1) if self.real else values)
+            kept += self.circle.power(image - correction)
+            lost += self.circle.power(correction)
+        if self.real:
+            kept, lost = (power + xp.roll(power[:, ::-1], 1, axis=1) for power in (kept, lost))
         split = self.on_grid(kept, lost)
         share = xp.maximum(split.real, 1e-300)
         share /= share + xp.maximum(split.imag, 0)
@@ -122,19 +138,37 @@ class ProbedGapStep(ToeplitzStep):
         return replace(moments, trace=moments.sums.real.mean(axis=1))
 
     def _probes(self, gamma: Array, noise: Array) -> Iterator[Array]:
-        """Blocks of vectors whose outer products sum to C on average: atoms of the right size and random phase."""
-        size = self.xp.sqrt((gamma + noise[:, None] / self.size) / len(self.turns))
-        phases = self.xp.arange(self.size // self.n)[:, None]
-        for turns in self.turns:
-            weights = (size * self.xp.asarray([1, 1j, -1, -1j])[turns]).reshape(len(size), self.n, -1)
-            probes = ifft(weights.transpose(0, 2, 1), norm="forward")
-            probes *= self.xp.exp(2j * np.pi / self.size * phases * self.xp.arange(self.n))
-            for block in _blocks(probes.shape[1], probes):
-                yield probes[:, block]
+        """Blocks of vectors whose outer products sum to C on average: atoms of the right size and random phase.
 
-    def _preconditioner(self, absent: Array, s: Array) -> Product:
-        """The circulant nearest to EᴴKE: K's spectrum, blurred as the pattern of gaps blurs it."""
-        circle = self.circle
-        overlap = circle.lags(circle.power(absent.astype(complex)).astype(complex))[:, : self.n].real
-        spectrum = circle.smoothed(circle.lags(s.astype(complex))[:, : self.n], overlap / overlap[:, :1])
-        return circle.circulant(1 / self.xp.maximum(spectrum, 1e-12 * spectrum.max(axis=1, keepdims=True)))
+        With M = R·N, probe p holds the atoms m = k·R + p, so it is one transform of N points.
+        """
+        xp = self.xp
+        by_phase = gamma.reshape(len(gamma), self.n, -1).transpose(0, 2, 1)[:, : len(self.twiddle)]
+        for turns in self.turns:
+            for block in _blocks(len(turns), by_phase):
+                size = xp.sqrt((by_phase[:, block] + noise[:, None, None] / self.size) / len(self.turns))
+                weights = size * xp.asarray([1, 1j, -1, -1j])[turns[block]]
+                yield ifft(weights, norm="forward", overwrite=True) * self.twiddle[block]
+
+    def _preconditioner(self, rows: Array, s: Array) -> Product:
+        """For each class of gaps, the circulant nearest to its part of EᴴKE: K's spectrum, blurred as they blur it."""
+        circle, parts = self.circle, []
+        column = circle.lags(s.astype(complex))[:, : self.n]
+        for mask, window in self.classes:
+            spectrum = circle.smoothed(column, window[rows])
+            spectrum = self.xp.maximum(spectrum, 1e-12 * spectrum.max(axis=1, keepdims=True))
+            parts.append((mask[rows], circle.circulant(1 / spectrum)))
+        return lambda values, part: reduce(iadd, (times(values * on[part], part) * on[part] for on, times in parts))
+
+
+def _tapers(absent: np.ndarray) -> list[np.ndarray]:
+    """For each class of lengths, (B, N) an arch of a sine over each run of missing samples in it, and 0 elsewhere.
+
+    Without the arch, a run's sidelobes would fill the notches that steep noise makes in K's spectrum.
+    """
+    index = np.arange(absent.shape[1])
+    before = np.maximum.accumulate(np.where(absent, -1, index), axis=1)
+    after = np.minimum.accumulate(np.where(absent, len(index), index)[:, ::-1], axis=1)[:, ::-1]
+    span = np.maximum(after - before, 1)
+    arch, kind = np.sin(np.pi * (index - before) / span), np.log2(span) // _OCTAVES
+    return [arch * (kind == each) for each in np.unique(kind[absent])]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from sbl_cli.devices import Array, namespace
 from sbl_cli.spectrum.step import inner
 
@@ -37,7 +39,7 @@ def conjugate_gradients(times: Product, precondition: Product, x: Array, residua
             break
         image *= length[..., None]
         residual -= image
-        if len(going) < len(active):
+        if len(going) < len(active) and xp is np:  # a GPU would need FFT plans for each shape
             rows = xp.arange(len(x))[rows][going]
             residual, direction, size, active, enough = (a[going] for a in (residual, direction, size, active, enough))
         search = precondition(residual, rows)

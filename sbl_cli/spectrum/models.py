@@ -45,7 +45,8 @@ def fourier_steps(batch: Batch, tol: float) -> Iterator[tuple[EStep, Array]]:
 def compiled_worth(batch: Batch, *, dictionary: bool) -> float:
     """What the compiled kernels save per sample, relative to short even signals, as measured on whole commands."""
     _, snapshots, n = batch.samples.shape
-    even = 1.0 if n <= 128 else 1.7 if n <= 2048 else 2.2
+    long = 2.2 if batch.present is None else 4.4
+    even = 1.0 if n <= 128 else 1.7 if n <= 2048 else long
     worth = 0.35 if dictionary or batch.times is not None else even
     return worth if batch.gaps_differ else worth / snapshots  # snapshots share the work that is compiled
 

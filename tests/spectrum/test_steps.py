@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sbl_cli import devices
-from sbl_cli.spectrum import interpolation, models, toeplitz
+from sbl_cli.spectrum import gradients, interpolation, models, toeplitz
 from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.fourier import Transform
 from sbl_cli.spectrum.gaps import GapStep, ProbedGapStep
@@ -123,6 +123,19 @@ def test_probed_gaps_give_the_exact_x_and_a_near_s(real, long):
     error = found.sums.real / expected.sums.real - 1
     assert abs(error.mean()) < 0.02
     assert error.std() < 0.1
+
+
+def test_steep_noise_with_long_and_short_gaps_takes_few_steps(monkeypatch):
+    monkeypatch.setattr(toeplitz, "RECURSIVE_UP_TO", 4096)
+    rng, index = np.random.default_rng(5), np.arange(4096)
+    present = (rng.random((2, 4096)) > 0.05) & (abs(index - 1500) > np.array([[300], [-1]]))
+    batch = batch_of(np.cumsum(rng.normal(size=(2, 1, 4096)), axis=2), present=present)
+    state, rows = solve(batch, max_iter=7), np.arange(2)
+    expected = GapStep(batch).measure(rows, state.gamma, state.noise, 2)
+    monkeypatch.setattr(gradients, "MAX_STEPS", 20)
+    found = ProbedGapStep(batch, 1e-2).measure(rows, state.gamma, state.noise, 2)
+    assert (abs(found.x - expected.x).max(axis=2) < 1e-2 * abs(expected.x).max(axis=2)).all()
+    assert (np.log(found.sums.real / expected.sums.real).std(axis=1) < 0.1).all()
 
 
 def test_a_long_record_with_many_gaps_is_probed_and_shows_its_lines():
