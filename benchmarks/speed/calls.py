@@ -41,10 +41,11 @@ def plot(path: Path, format: str) -> None:
 
 
 def stages(path: Path) -> dict[str, tuple[float, float]]:
-    """Seconds in each stage of one estimate, and of those the seconds inside NumPy's and SciPy's FFTs."""
+    """Seconds in each stage of one estimate, and of those the seconds inside FFTs that Python calls."""
     import scipy.fft
 
     from sbl_cli.analysis import chunk as analysis
+    from sbl_cli.devices import stockham
 
     spent: Counter[str] = Counter()
 
@@ -59,7 +60,7 @@ def stages(path: Path) -> dict[str, tuple[float, float]]:
         return wrapper
 
     watched = [(module, name, "fft") for module in (np.fft, scipy.fft) for name in ("fft", "ifft", "rfft", "irfft")]
-    watched += [(analysis, "solve", "spectrum"), (analysis, "find_lines", "lines")]
+    watched += [(stockham, "transform_rows", "fft"), (analysis, "solve", "spectrum"), (analysis, "find_lines", "lines")]
     with ExitStack() as stack:
         for module, attribute, name in watched:
             stack.enter_context(patch.object(module, attribute, counted(getattr(module, attribute), name)))

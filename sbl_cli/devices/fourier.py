@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from math import isqrt
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _transform(name: str, values: Array, n: int | None, norm: str | None, overwr
 def _rows(values: np.ndarray, n: int, dtype: type) -> np.ndarray:
     """Contiguous rows, cut or padded to length n; a view if that is possible."""
     if n <= values.shape[-1]:
-        return np.require(values[..., :n], dtype, ("C", "W")).reshape(-1, n)
+        return np.require(values[..., :n], dtype, ("C", "W", "A")).reshape(-1, n)
     rows: np.ndarray = np.zeros((*values.shape[:-1], n), dtype)
     rows[..., : values.shape[-1]] = values
     return rows.reshape(-1, n)
@@ -61,6 +62,13 @@ def rfft(values: Array, n: int | None = None, *, norm: str | None = None) -> Arr
 
 def irfft(values: Array, n: int | None = None, *, norm: str | None = None) -> Array:
     return _transform("irfft", values, n, norm, False)
+
+
+def powers_of_phasor(turns: float, count: int) -> np.ndarray:
+    """exp(2πi·turns·j) for j < count, as products of two short tables, which spares most exponentials."""
+    width, angle = isqrt(count) + 1, 2j * np.pi * turns
+    coarse, fine = np.exp(angle * np.arange(0, count, width)), np.exp(angle * np.arange(width))
+    return np.outer(coarse, fine).ravel()[:count]
 
 
 @cache

@@ -26,7 +26,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from sbl_cli.devices.fourier import fast_length
+from sbl_cli.devices.fourier import fast_length, powers_of_phasor
 from sbl_cli.devices.leaves import jit
 
 _RADICES = 8, 4, 9, 5, 7, 3, 2
@@ -48,9 +48,12 @@ def plan(n: int) -> tuple[np.ndarray, np.ndarray] | None:
             radices.append(radix)
     if prod(radices) != n or n == 1 or min(radices[0], n // radices[0]) < _LANES:
         return None
-    spans = (prod(radices[index:]) for index in range(len(radices)))
-    turns = [np.outer(np.arange(1, r), np.arange(span // r)) / span for r, span in zip(radices, spans, strict=True)]
-    return np.array(radices), np.exp(2j * pi * np.concatenate(turns, axis=None))
+    table, span = np.empty(n - 1, complex), n
+    for radix in radices:
+        for k, row in enumerate(table[n - span : n - span // radix].reshape(radix - 1, -1), 1):
+            row[:] = powers_of_phasor(k / span, len(row))
+        span //= radix
+    return np.array(radices), table
 
 
 def transform(rows: np.ndarray, out: np.ndarray, sign: float, scale: float) -> None:
@@ -128,7 +131,7 @@ def _untangle(both: np.ndarray, phasors: np.ndarray, out: np.ndarray) -> None:
 
 @lru_cache(maxsize=4)
 def _untangling_phasors(half: int) -> np.ndarray:
-    return -1j * np.exp(-1j * pi / half * np.arange(half // 2 + 1))
+    return -1j * powers_of_phasor(-0.5 / half, half // 2 + 1)
 
 
 @dataclass(frozen=True)

@@ -52,11 +52,9 @@ def _solve(
     """Visits the leaves in order. The open span of each size keeps its (f, g), and then its first half's (P, Q)."""
     n, levels = column.shape[1], len(ends) - 1
     total = leaf << levels
-    kept, found, room = (
-        np.empty(4 * total, np.complex128),
-        np.empty(2 * total, np.complex128),
-        np.empty(total + 4, np.complex128),
-    )
+    kept = np.empty(4 * total, np.complex128)  # the span of h steps has its pair from 2h on
+    found = np.empty(2 * total, np.complex128)  # the (P, Q) of the span that has just ended
+    room = np.empty(total + 4, np.complex128)
     parts = np.empty((4, 2 * leaf + 8))
     for row in range(len(column)):
         series = _pair(kept, 2 * total, total)
@@ -64,7 +62,7 @@ def _solve(
             series[0, i], series[1, i] = (column[row, i + 1], column[row, i]) if i < n - 1 else (0j, 0j)
         error, level = column[row, 0].real, levels
         for index in range(1 << levels):
-            for below in range(level):
+            for below in range(level):  # the spans that begin here
                 size = leaf << (level - 1 - below)
                 _fit(_pair(kept, 4 * size, 2 * size), _pair(kept, 2 * size, size))
             matrix = _pair(found, 0, leaf)
@@ -76,7 +74,7 @@ def _solve(
                 _fit(matrix, padded)
                 matrix = padded
                 transform_rows(matrix, matrix, *passes, -1.0, 1.0)
-                if index >> level & 1:
+                if index >> level & 1:  # a second half ends its span, and a first half starts the second
                     _multiply(matrix, span)
                     transform_rows(matrix, matrix, *passes, 1.0, 0.5 / half)
                     continue
@@ -108,14 +106,10 @@ def _fit(source: np.ndarray, target: np.ndarray) -> None:
 
 @jit
 def _apply(matrix: np.ndarray, span: np.ndarray) -> None:
-    """On the circle: move (P, Q) into `span`, and leave in its place the (f, g) that follow those of `span`."""
+    """On the circle: move (P, Q) into `span`, and leave in its place the next (f, g). There zʰ is ±1."""
     for k in range(span.shape[1]):
         p, q, f, g, turn = matrix[0, k], matrix[1, k], span[0, k], span[1, k], 1.0 - 2 * (k & 1)
-        ahead = p * f + q * g
-        matrix[0, k], matrix[1, k] = (
-            complex(turn * ahead.real, turn * ahead.imag),
-            q.conjugate() * f + p.conjugate() * g,
-        )
+        matrix[0, k], matrix[1, k] = turn * (p * f + q * g), q.conjugate() * f + p.conjugate() * g
         span[0, k], span[1, k] = p, q
 
 
@@ -123,8 +117,7 @@ def _apply(matrix: np.ndarray, span: np.ndarray) -> None:
 def _multiply(second: np.ndarray, first: np.ndarray) -> None:
     """On the circle: replace the second half's (P, Q) with the whole span's."""
     for k in range(first.shape[1]):
-        p, q, turn = second[0, k], second[1, k], 1.0 - 2 * (k & 1)
-        q = complex(turn * q.real, turn * q.imag)
+        p, q = second[0, k], second[1, k] * (1.0 - 2 * (k & 1))
         second[0, k] = p * first[0, k] + q * first[1, k].conjugate()
         second[1, k] = p * first[1, k] + q * first[0, k].conjugate()
 

@@ -24,7 +24,7 @@ _REFINED_FROM = 1e11
 
 
 class ToeplitzStep(EStep):
-    """That column comes from a recursion, or for long signals without Numba from conjugate gradients."""
+    """u = C⁻¹e₀ comes from a recursion, or for long signals without Numba from conjugate gradients."""
 
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
