@@ -9,7 +9,7 @@ import numpy as np
 
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.errors import InputError, UsageError
-from sbl_cli.limits import memory_shortage
+from sbl_cli.limits import FEW_TIMES, memory_shortage
 from sbl_cli.settings import Settings
 from sbl_cli.spectrum.batch import Grid
 from sbl_cli.spectrum.fourier import Transform
@@ -145,7 +145,7 @@ def default_top(elapsed: np.ndarray) -> tuple[float, int]:
         if len(aliases := np.flatnonzero(window > _ALIAS)):
             break
         if _CADENCE * np.quantile(steps, 0.8) * 2 * short < 1:
-            return short, _REACH
+            return short, _REACH if n <= FEW_TIMES else 1
     else:
         return max(short, _BEYOND_NYQUIST * n / (2 * length)), _REACH
     nyquist = (grid.start + grid.step * aliases[0]) * n / (2 * length)

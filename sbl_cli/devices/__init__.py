@@ -1,7 +1,7 @@
 """Where arrays live. The algorithms are written once, over the namespace of their input."""
 
 from sbl_cli.devices.arrays import Array, namespace, to_host
-from sbl_cli.devices.fourier import fast_length, fft, ifft, irfft, rfft
+from sbl_cli.devices.fourier import fast_length, fft, ifft, rfft
 from sbl_cli.devices.leaves import jit, leaf
 from sbl_cli.devices.tuning import compiled, cores, tuned
 
@@ -12,7 +12,6 @@ __all__ = [
     "fast_length",
     "fft",
     "ifft",
-    "irfft",
     "jit",
     "leaf",
     "namespace",

@@ -1,4 +1,4 @@
-"""FFTs along the last axis, by the quickest library for the array and the run. Conventions are NumPy's."""
+"""FFTs along the last axis, with NumPy's conventions: by ducc0 on the CPU and by cuFFT on a GPU."""
 
 from __future__ import annotations
 
@@ -7,60 +7,49 @@ from functools import cache
 import numpy as np
 
 from sbl_cli.devices.arrays import Array, namespace
-from sbl_cli.devices.tuning import compiled
+from sbl_cli.devices.tuning import cores
 
-_OWN_FROM = 32
-"""The length from which a transform fills the vectors of `stockham`."""
+try:
+    from ducc0.fft import c2c, r2c
+except ImportError:  # `make gpu-check` installs nothing
+    c2c = r2c = None
 
-
-def _transform(name: str, values: Array, n: int | None, norm: str | None, overwrite: bool) -> Array:
-    xp = namespace(values)
-    if xp is np and not compiled():
-        return getattr(np.fft, name)(values, n, norm=norm)
-    inverse = name.startswith("i")
-    n = n or (2 * values.shape[-1] - 2 if name == "irfft" else values.shape[-1])
-    unscaled = "forward" if inverse else "backward"
-    scale = n**-0.5 if norm == "ortho" else 1.0 if (norm or "backward") == unscaled else 1 / n
-    if xp is not np:  # to scale a transform, CuPy links a kernel into each new plan
-        out = getattr(xp.fft, name)(values, n, norm=unscaled)
-        return out if scale == 1 else xp.multiply(out, scale, out=out)
-    if n < _OWN_FROM or values.dtype.char not in "dD" or name == "irfft" or (name == "rfft" and n % 2):
-        import scipy.fft
-
-        return getattr(scipy.fft, name)(values, n, norm=norm, overwrite_x=overwrite)
-    from sbl_cli.devices import stockham
-
-    rows = _rows(values, n, float if name == "rfft" else complex)
-    if name == "rfft":
-        return stockham.real_transform(rows, scale).reshape(*values.shape[:-1], n // 2 + 1)
-    out = rows if overwrite or not np.may_share_memory(rows, values) else np.empty_like(rows)
-    stockham.transform(rows, out, 1.0 if inverse else -1.0, scale)
-    return out.reshape(*values.shape[:-1], n)
+_THREADED_FROM = 1 << 17
+"""Numbers from which a second core saves more than waking it costs."""
 
 
-def _rows(values: np.ndarray, n: int, dtype: type) -> np.ndarray:
-    """Contiguous rows, cut or padded to length n; a view if that is possible."""
-    if n <= values.shape[-1]:
-        return np.require(values[..., :n], dtype, ("C", "W")).reshape(-1, n)
-    rows: np.ndarray = np.zeros((*values.shape[:-1], n), dtype)
-    rows[..., : values.shape[-1]] = values
-    return rows.reshape(-1, n)
-
-
-def fft(values: Array, n: int | None = None, *, norm: str | None = None, overwrite: bool = False) -> Array:
-    return _transform("fft", values, n, norm, overwrite)
+def fft(values: Array, n: int | None = None, *, overwrite: bool = False) -> Array:
+    return _transform("fft", values, n, overwrite)
 
 
 def ifft(values: Array, n: int | None = None, *, norm: str | None = None, overwrite: bool = False) -> Array:
-    return _transform("ifft", values, n, norm, overwrite)
+    """With norm="forward" it is the plain sum, which is not divided by its length."""
+    out = _transform("ifft", values, n, overwrite)
+    if norm != "forward":
+        out *= 1 / out.shape[-1]
+    return out
 
 
-def rfft(values: Array, n: int | None = None, *, norm: str | None = None) -> Array:
-    return _transform("rfft", values, n, norm, False)
+def rfft(values: Array, n: int | None = None) -> Array:
+    return _transform("rfft", values, n, False)
 
 
-def irfft(values: Array, n: int | None = None, *, norm: str | None = None) -> Array:
-    return _transform("irfft", values, n, norm, False)
+def _transform(name: str, values: Array, n: int | None, overwrite: bool) -> Array:
+    """Without scaling, for which CuPy would link a kernel into each new plan."""
+    xp = namespace(values)
+    if xp is not np or c2c is None or not values.size:
+        return getattr(xp.fft, name)(values, n, norm="forward" if name == "ifft" else None)
+    kind, length = np.dtype(float if name == "rfft" else complex), values.shape[-1]
+    if (n := n or length) > length or values.dtype != kind:
+        padded = np.zeros((*values.shape[:-1], n), kind)
+        padded[..., :length] = values[..., :n]
+        values, overwrite = padded, True
+    elif n < length:
+        values = values[..., :n]
+    axes, threads = (values.ndim - 1,), cores() if values.size >= _THREADED_FROM else 1
+    if name == "rfft":
+        return r2c(values, axes, nthreads=threads)
+    return c2c(values, axes, name == "fft", 0, values if overwrite else None, threads)
 
 
 @cache

@@ -6,6 +6,7 @@ import numpy as np
 
 from sbl_cli.devices import Array, leaf, namespace
 from sbl_cli.devices.launch import launch, threads_for
+from sbl_cli.spectrum.schur import first_columns
 
 _DENSE_UP_TO = 1 << 16
 """Entries of all the matrices up to which LAPACK's N³ operations take less time than the recursion's array calls."""
@@ -29,11 +30,7 @@ def levinson(column: Array) -> Array:
     return predictor / error
 
 
-@levinson.on_cpu
-def _levinson(column: Array) -> Array:
-    from sbl_cli.spectrum.schur import first_columns
-
-    return first_columns(column)
+levinson.on_cpu(first_columns)
 
 
 @levinson.on_gpu

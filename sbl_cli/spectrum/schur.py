@@ -1,7 +1,5 @@
 """The first column of a Toeplitz inverse in N log² N operations, by Ammar and Gragg's doubling of Schur's recursion.
 
-Importing this module loads Numba.
-
 The recursion starts from f[i] = column[i + 1] and g[i] = column[i]. A step takes κ = −f[0]/g[0] to
 
     f[i] ← f[i + 1] + κ·g[i + 1],    g[i] ← g[i] + conj(κ)·f[i],
@@ -16,117 +14,68 @@ multiplies the two. Over all steps, the predictor is P + z·Q.
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import numpy as np
 
-from sbl_cli.devices import jit
-from sbl_cli.devices.stockham import plan, transform_rows
+from sbl_cli.devices import fast_length, fft, ifft, jit
 
-_LEAF = 128
+_LEAF = 512
 """The most steps that are taken one by one. Halving them would save what another level of FFTs costs."""
 
 
 def first_columns(column: np.ndarray) -> np.ndarray:
     """C⁻¹e₀ for first columns (B, N)."""
-    out = np.empty_like(column)
-    _solve(column, *_layout(column.shape[1]), out)
-    return out
+    count, n = column.shape
+    levels = (max(n - 1, 0) // _LEAF).bit_length()
+    series = np.zeros((count, 2, fast_length(-(-n >> levels)) << levels), complex)
+    series[:, 0, : n - 1], series[:, 1, : n - 1] = column[:, 1:], column[:, :-1]
+    error = column[:, 0].real.copy()
+    matrix = _span(series, n - 1, error)
+    matrix[:, 0, 1:n] += matrix[:, 1, : n - 1]
+    return matrix[:, 0, :n] * (1 / error[:, None])
 
 
-@lru_cache(maxsize=2)
-def _layout(n: int) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    """The steps in a leaf, and the FFT plans of the spans above it, joined: radices, twiddles and where each starts."""
-    levels = (max(n - 2, 0) // _LEAF).bit_length()
-    leaf = next(leaf for leaf in range(8, _LEAF + 1, 8) if leaf << levels >= n - 1 and plan(4 * leaf))
-    plans = [(np.empty(0, int), np.empty(0, complex))]
-    plans += filter(None, (plan.__wrapped__(leaf << level) for level in range(1, levels + 1)))
-    radices, tables = (np.concatenate(parts) for parts in zip(*plans, strict=True))
-    return leaf, radices, tables, np.cumsum([[len(part) for part in each] for each in plans], axis=0)
-
-
-@jit
-def _solve(
-    column: np.ndarray, leaf: int, radices: np.ndarray, tables: np.ndarray, ends: np.ndarray, out: np.ndarray
-) -> None:
-    """Visits the leaves in order. The open span of each size keeps its (f, g), and then its first half's (P, Q)."""
-    n, levels = column.shape[1], len(ends) - 1
-    total = leaf << levels
-    kept, found, room = (
-        np.empty(4 * total, np.complex128),
-        np.empty(2 * total, np.complex128),
-        np.empty(total + 4, np.complex128),
-    )
-    parts = np.empty((4, 2 * leaf + 8))
-    for row in range(len(column)):
-        series = _pair(kept, 2 * total, total)
-        for i in range(total):
-            series[0, i], series[1, i] = (column[row, i + 1], column[row, i]) if i < n - 1 else (0j, 0j)
-        error, level = column[row, 0].real, levels
-        for index in range(1 << levels):
-            for below in range(level):
-                size = leaf << (level - 1 - below)
-                _fit(_pair(kept, 4 * size, 2 * size), _pair(kept, 2 * size, size))
-            matrix = _pair(found, 0, leaf)
-            error = _steps(_pair(kept, 2 * leaf, leaf), min(leaf, n - 1 - index * leaf), error, parts, matrix)
-            for level in range(levels):
-                half = leaf << level
-                passes = radices[ends[level, 0] : ends[level + 1, 0]], tables[ends[level, 1] :], room
-                span, padded = _pair(kept, 4 * half, 2 * half), _pair(found, 0, 2 * half)
-                _fit(matrix, padded)
-                matrix = padded
-                transform_rows(matrix, matrix, *passes, -1.0, 1.0)
-                if index >> level & 1:
-                    _multiply(matrix, span)
-                    transform_rows(matrix, matrix, *passes, 1.0, 0.5 / half)
-                    continue
-                transform_rows(span, span, *passes, -1.0, 1.0)
-                _apply(matrix, span)
-                transform_rows(matrix, matrix, *passes, 1.0, 0.5 / half)
-                _fit(matrix, _pair(kept, 2 * half, half))
-                break
-        out[row, 0] = 1 / error
-        for i in range(1, n):
-            out[row, i] = ((matrix[0, i] if i < total else 0) + matrix[1, i - 1]) * (1 / error)
+def _span(series: np.ndarray, steps: int, error: np.ndarray) -> np.ndarray:
+    """The (P, Q) of so many steps, from as many terms of (f, g); both are (B, 2, h). The (B,) `error` is updated."""
+    size = series.shape[2]
+    if size <= _LEAF:
+        return _leaves(np.ascontiguousarray(series), steps, error)
+    half = size // 2
+    first = fft(_span(series[..., :half], min(steps, half), error), size)
+    rest = ifft(_applied(first, fft(series)), norm="forward", overwrite=True)
+    second = fft(_span(rest[..., :half], steps - half, error), size)
+    return ifft(_multiplied(second, first), norm="forward", overwrite=True)
 
 
 @jit
-def _pair(store: np.ndarray, start: int, size: int) -> np.ndarray:
-    return store[start : start + 2 * size].reshape(2, size)
+def _applied(matrix: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """On the circle, where zʰ is ±1: `series`, overwritten with the next (f, g) over the number of points."""
+    scale = 1 / series.shape[2]
+    for row in range(len(series)):
+        for k in range(series.shape[2]):
+            p, q, f, g = matrix[row, 0, k], matrix[row, 1, k], series[row, 0, k] * scale, series[row, 1, k] * scale
+            series[row, 0, k] = (1.0 - 2 * (k & 1)) * (p * f + q * g)
+            series[row, 1, k] = q.conjugate() * f + p.conjugate() * g
+    return series
 
 
 @jit
-def _fit(source: np.ndarray, target: np.ndarray) -> None:
-    """Copy a pair of series, cut or padded with zeros. A longer target may start where the source does."""
-    common = min(source.shape[1], target.shape[1])
-    for row in (1, 0):
-        old, new, rest = source[row], target[row], target[row, common:]
-        for i in range(common):
-            new[i] = old[i]
-        rest[:] = 0
+def _multiplied(second: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """On the circle: the second half's (P, Q), overwritten with the whole span's over the number of points."""
+    scale = 1 / first.shape[2]
+    for row in range(len(first)):
+        for k in range(first.shape[2]):
+            p, q = second[row, 0, k] * scale, second[row, 1, k] * (scale * (1 - 2 * (k & 1)))
+            second[row, 0, k] = p * first[row, 0, k] + q * first[row, 1, k].conjugate()
+            second[row, 1, k] = p * first[row, 1, k] + q * first[row, 0, k].conjugate()
+    return second
 
 
 @jit
-def _apply(matrix: np.ndarray, span: np.ndarray) -> None:
-    """On the circle: move (P, Q) into `span`, and leave in its place the (f, g) that follow those of `span`."""
-    for k in range(span.shape[1]):
-        p, q, f, g, turn = matrix[0, k], matrix[1, k], span[0, k], span[1, k], 1.0 - 2 * (k & 1)
-        ahead = p * f + q * g
-        matrix[0, k], matrix[1, k] = (
-            complex(turn * ahead.real, turn * ahead.imag),
-            q.conjugate() * f + p.conjugate() * g,
-        )
-        span[0, k], span[1, k] = p, q
-
-
-@jit
-def _multiply(second: np.ndarray, first: np.ndarray) -> None:
-    """On the circle: replace the second half's (P, Q) with the whole span's."""
-    for k in range(first.shape[1]):
-        p, q, turn = second[0, k], second[1, k], 1.0 - 2 * (k & 1)
-        q = complex(turn * q.real, turn * q.imag)
-        second[0, k] = p * first[0, k] + q * first[1, k].conjugate()
-        second[1, k] = p * first[1, k] + q * first[0, k].conjugate()
+def _leaves(series: np.ndarray, steps: int, error: np.ndarray) -> np.ndarray:
+    matrix, parts = np.empty_like(series), np.empty((4, 2 * series.shape[2] + 8))
+    for row in range(len(series)):
+        error[row] = _steps(series[row], steps, error[row], parts, matrix[row])
+    return matrix
 
 
 @jit
