@@ -78,11 +78,13 @@ def sinusoids(em: EM, signals: Signals, timebase: Timebase, keep_spectrum: bool)
         known_noise=data.variance(settings.noise_variance),
         quantum=data.quantum,
     )
-    if not keep_spectrum and padding(batch.samples) is not None:
+    padded = padding(batch.samples) if batch.times is None else None
+    if not keep_spectrum and padded is not None:
         _check_memory(batch, settings)
-    if batch.has_error_bars or stand_ins.is_regridded(batch):
+    unfit = batch.has_error_bars or stand_ins.is_regridded(batch)
+    if unfit or (padded is not None and bool(padded.any(axis=1).all())):
         # EM cannot take these samples. It comes second, on stand-ins that are made from the fitted lines.
-        lines = search(None, sparing=True)
+        lines = search(None if unfit else partial(_on_demand, em), sparing=True)
         return _of_stand_ins(em, lines) if keep_spectrum else None, lines
     if keep_spectrum:
         spectrum = em(em.all_rows, batch)
