@@ -91,12 +91,11 @@ def doubts(state: Trials, reference: float) -> Doubts:
 def _rivals(state: Trials, samples: int) -> Rivals | None:
     """samples: as `budget.affordable` takes them, for the strongest lines."""
     problem, fit, xp = state.problem, state.fit, state.problem.xp
-    # With even sampling, gaps in a share g of the samples give sidelobes of at most g/(1 − g) in amplitude.
-    if not fit.size or (problem.times is None and (problem.weights is None or not bool(_sparse(problem).any()))):
+    if not fit.size or (problem.times is None and problem.weights is None) or not bool(problem.may_alias.any()):
         return None
     wide = problem.widened()
     free = ~problem.pinned(fit.lines) & (STEADY.describes(fit.lines) | bool(problem.shape.last))
-    aliasing = (highest_sidelobe(wide) > ALIASING) & (_sparse(problem) | (problem.times is not None))
+    aliasing = (highest_sidelobe(wide) > ALIASING) & problem.may_alias
     row, place = xp.nonzero(free & aliasing[:, None])
     chosen = budget.affordable(problem, row, fit.losses[row, place], samples)
     row, place = row[chosen], place[chosen]
@@ -139,10 +138,6 @@ def _peaks(state: Trials, wide: Problem, row: Array, place: Array) -> tuple[Arra
     line, bins = line[order], bins[order]
     kept = xp.flatnonzero(xp.arange(len(line)) - xp.searchsorted(line, line) < _MOST_RIVALS)
     return row[line[kept]], place[line[kept]], bins[kept]
-
-
-def _sparse(problem: Problem) -> Array:
-    return 3 * problem.mass < 2 * problem.length
 
 
 def _log_prior(problem: Problem, bins: Array) -> Array:

@@ -127,9 +127,10 @@ class Humps(Columns):
     def atoms_of(self, places: Array, used: Array) -> tuple[Array, Array, Array]:
         """The atoms of the (T, W) humps that are `used`, as lines, with their amplitudes and variances."""
         count, snapshots = len(places), self.amplitudes.shape[1]
-        amplitudes = (self.amplitudes[places] * used[..., None, None]).swapaxes(1, 2).reshape(count, snapshots, -1)
-        variances = (self.variances[places] * used[..., None]).reshape(count, -1)
-        return self.bins[places].reshape(count, -1, 1), amplitudes, variances
+        most = len(offsets(int((self.window[places] * used).max()))[0]) if places.size else 0
+        amplitudes = (self.amplitudes[places, :, :most] * used[..., None, None]).swapaxes(1, 2)
+        variances = (self.variances[places, :most] * used[..., None]).reshape(count, -1)
+        return self.bins[places, :most].reshape(count, -1, 1), amplitudes.reshape(count, snapshots, -1), variances
 
     def waveform(self, problem: Problem, places: Array, used: Array) -> Array:
         """(T, L, N) the sum of those humps' posterior means."""

@@ -10,7 +10,8 @@ evidence is −ln det C − zᴴC⁻¹z. Parameters are fitted by Fisher scoring
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import pi
 
 from sbl_cli.devices import Array, namespace
@@ -22,10 +23,13 @@ from sbl_cli.lines.shapes import FREQUENCY
 from sbl_cli.lines.sums import Atoms, Products, amplitudes_of, coefficients
 from sbl_cli.spectrum.step import squared
 
+Part = tuple[Array, Array, Array | None]
+"""(T, K, P) atoms, their (T, L, K) amplitudes, and the (T, K) variances of those of a hump."""
+
 _DEPTH = 1e-12
 """The least variance over the energy of z. A hundredth of it over C's trace keeps C invertible in any case."""
 
-_MOST_STEPS, _SETTLED = 20, 0.05
+_MOST_STEPS, _SETTLED = 20, 0.1
 """Fisher scoring stops when a step promises under so many nats."""
 
 _LONGEST_STEP = 3.0
@@ -100,59 +104,74 @@ class _Point(Columns):
 class Neighbourhood:
     """T windows of whole `bins`. Matrices are (T, G, D, D) and z is (T, G, L / G, D), in the columns of `Products`.
 
-    level: (T,) the median level of N. fixed: the covariance of what no description changes.
+    level: (T,) the median level of N. fixed: the covariance of what no description changes. own: that of the humps
+    that a rival would replace. scale: an amplitude here over the signal's.
     """
 
     problem: Problem
+    scale: float
     bins: Array
     values: Array
     noise: Array
     level: Array
+    mass: Array
     fixed: Array
+    own: Array
 
     @classmethod
     def of(
-        cls, problem: Problem, residual: Array, bins: Array, level: Array, parts: list[tuple[Array, Array, Array]]
+        cls, problem: Problem, bins: Array, level: Array, parts: Sequence[Part], *, one_sided: bool
     ) -> Neighbourhood:
-        """level: (T, bins) the noise floor. parts: lines, amplitudes and variances, to be added to the residual."""
-        xp, lines = problem.xp, bins[..., None]
+        """problem: with the residuals as its samples. level: (T, bins) the noise floor.
+
+        parts: the lines, the humps that may be replaced, and those that stay. They are added to the residual.
+        one_sided: leave out a real signal's mirror images. Its positive half is then a complex signal, which is half
+        of the work. The error is what a far image leaks of the difference between two descriptions.
+        """
+        xp, lines, scale = problem.xp, bins[..., None], 0.5 if one_sided else 1.0
+        sums = Atoms(problem, lines).project(problem.weighted(problem.samples))[0]
+        if one_sided:
+            problem = problem.with_samples(xp.broadcast_to(xp.zeros(1, complex), problem.samples.shape))
         gram = Products(problem, lines[:, None], lines[:, None], 0)(0, 0)[:, 0]
         root = xp.sqrt(_each_column(problem, level * problem.per_sample))[:, None]
-        sums = Atoms(problem, lines).project(problem.weighted(residual))[0]
-        values, fixed = _as_rows(problem, sums * problem.per_sample, gram), 0 * gram
+        values, covariances = _as_rows(problem, sums * problem.per_sample, gram), []
         for atoms, amplitudes, variances in parts:
+            covariances.append(0 * gram)
             if atoms.size:
                 columns = Products(problem, lines[:, None], atoms[:, None], 0)(0, 0)[:, 0]
-                values = values + _as_rows(problem, amplitudes, gram) @ columns.swapaxes(-1, -2)
-                fixed = fixed + _covariance(problem, columns, variances)
+                values = values + _as_rows(problem, amplitudes * scale, gram) @ columns.swapaxes(-1, -2)
+                if variances is not None:
+                    covariances[-1] = _covariance(problem, columns, variances * scale**2)
+        _, own, fixed = covariances
         least = _DEPTH * squared(values).sum(axis=(1, 2, 3)) + 1e-3 * problem.least_noise * problem.mass
         fixed = fixed + least[:, None, None, None] * xp.eye(gram.shape[-1])
-        return cls(problem, bins, values, root[..., None] * gram * root[..., None, :], xp.median(level, axis=1), fixed)
+        noise = root[..., None] * gram * root[..., None, :]
+        return cls(problem, scale, bins, values, noise, xp.median(level, axis=1), problem.mass, fixed, own)
 
     def take(self, which: Array) -> Neighbourhood:
-        parts = (self.bins, self.values, self.noise, self.level, self.fixed)
-        return Neighbourhood(self.problem.take(which), *(part[which] for part in parts))
-
-    def covariance(self, lines: Array, variances: Array) -> Array:
-        return _covariance(self.problem, self._products(lines, 0)(0, 0)[:, 0], variances)
+        """Of ascending places."""
+        if len(which) == len(self.bins):
+            return self
+        parts = (self.bins, self.values, self.noise, self.level, self.mass, self.fixed, self.own)
+        return Neighbourhood(self.problem.take(which), self.scale, *(part[which] for part in parts))
 
     def judge(
         self,
         local: Local,
         loudest: Array,
         *,
-        extra: Array = 0.0,
+        with_own: bool = False,
         hump: tuple[Array, Array, Array] | None = None,
         goal: Array | None = None,
     ) -> Verdict:
-        """The score of those lines, beside an `extra` covariance or a `hump`: its middle, first parameters and price.
+        """The score of those lines, beside the `own` humps or a new `hump`: its middle, first parameters and price.
 
         loudest: (T,) the highest noise level allowed. goal: (T,) give up on a hump that will not reach this score.
         """
         problem, xp, count = self.problem, self.problem.xp, len(self.bins)
         products = self._products(local.lines, 1)
         columns = products(0, 0)[:, 0]
-        power = squared(local.amplitudes).sum(axis=1) / problem.snapshots
+        power = squared(local.amplitudes).sum(axis=1) * (self.scale**2 / problem.snapshots)
         offsets = xp.asarray(broad.offsets(self.bins.shape[1])[0])
         atoms, start, price = None, xp.zeros((count, 1)), 0.0
         if hump is not None:
@@ -160,19 +179,20 @@ class Neighbourhood:
             start, price = xp.concatenate([start, hump[1]], axis=1), hump[2]
 
         # Lines are chosen beside the hump as it starts, and again once it has been fitted.
-        required = self.fixed + extra + _covariance(problem, columns, power * local.required)
+        required = self.fixed + (self.own if with_own else 0) + _covariance(problem, columns, power * local.required)
         loudest, choosing = xp.log(loudest / self.level), bool(local.optional.any())
         start[:, 0] = xp.minimum(loudest, 0)
-        for _ in range(2 if choosing and atoms is not None else 1):
-            kept, base, point = local.required, required, self._point(required, atoms, start)
+        kept, base = local.required, required
+        for again in range(2 if choosing and atoms is not None else 1):
             if choosing:
-                gains = self._gains(point, columns)
+                gains = self._gains(self._point(required, atoms, start, slopes=False), columns)
                 added = local.optional & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, 2 * problem.span) > 0)
-                kept, base = kept | added, required + _covariance(problem, columns, power * added)
-                point = self._point(base, atoms, start) if bool(added.any()) else point
+                if again and bool((added == kept & local.optional).all()):
+                    break
+                kept, base = local.required | added, required + _covariance(problem, columns, power * added)
             prices = self._prices(local.lines, power, kept)
             needed = None if goal is None else goal + prices + price
-            point = self._climb(base, atoms, point, loudest, needed)
+            point = self._climb(base, atoms, self._point(base, atoms, start), loudest, needed)
             start = point.parameters
             if not bool((kept & local.optional).any()):
                 break
@@ -196,8 +216,8 @@ class Neighbourhood:
             point.parameters[:, 1:],
             dof,
             occam,
-            variances,
-            amplitudes_of(problem, means),
+            variances / self.scale**2,
+            amplitudes_of(problem, means) / self.scale,
             missing,
         )
 
@@ -208,10 +228,11 @@ class Neighbourhood:
         """(T, M) of the amplitudes of a hump's atoms."""
         problem, xp = self.problem, self.problem.xp
         offsets, widths = (xp.asarray(part) for part in broad.offsets(self.bins.shape[1]))
-        scale = widths / (problem.mass * problem.per_sample**2)[:, None]
+        scale = widths / (self.mass * problem.per_sample**2)[:, None]
         return xp.exp(broad.log_spectrum(parameters[:, 1:], offsets)) * scale
 
-    def _point(self, base: Array, atoms: Array | None, parameters: Array) -> _Point:
+    def _point(self, base: Array, atoms: Array | None, parameters: Array, slopes: bool = True) -> _Point:
+        """slopes: whether the gradient and the information of the hump's parameters are needed."""
         problem, xp = self.problem, self.problem.xp
         snapshots = problem.snapshots / base.shape[1]
         noise = self.noise * xp.exp(parameters[:, 0, None, None, None])
@@ -234,15 +255,15 @@ class Neighbourhood:
             seen - expected,
             (seen - expected + 1e-9 * expected) / xp.log(seen / expected + 1e-9),
         )
-        if atoms is not None:
+        if atoms is not None and slopes:
             nudged = (parameters[:, None] + 1e-6 * xp.eye(5)[1:]).reshape(-1, 5)
             logs = broad.log_spectrum(nudged[:, 1:], xp.asarray(broad.offsets(self.bins.shape[1])[0]))
             here = broad.log_spectrum(parameters[:, 1:], xp.asarray(broad.offsets(self.bins.shape[1])[0]))
-            slopes = (logs.reshape(len(here), 4, -1) - here[:, None]) * (1e6 * problem.per_sample) * variances[:, None]
-            slopes, overlaps = _each_column(problem, slopes), adjoint(atoms) @ (inverse @ atoms)
+            rises = (logs.reshape(len(here), 4, -1) - here[:, None]) * (1e6 * problem.per_sample) * variances[:, None]
+            rises, overlaps = _each_column(problem, rises), adjoint(atoms) @ (inverse @ atoms)
             excess = squared(whitened @ atoms.conj()).sum(axis=(1, 2)) - snapshots * diagonal(overlaps).real.sum(axis=1)
-            gradient[:, 1:] = (slopes * excess[:, None]).sum(axis=-1)
-            fisher[:, 1:, 1:] = snapshots * slopes @ squared(overlaps).sum(axis=1) @ slopes.swapaxes(1, 2)
+            gradient[:, 1:] = (rises * excess[:, None]).sum(axis=-1)
+            fisher[:, 1:, 1:] = snapshots * rises @ squared(overlaps).sum(axis=1) @ rises.swapaxes(1, 2)
         value, gradient, fisher = (problem.per_sample * part for part in (value, gradient, fisher))
         if atoms is not None:
             tail, pull = parameters[:, 1 + broad.TAIL], broad.tail_precision(parameters[:, 1:])
@@ -273,7 +294,8 @@ class Neighbourhood:
                 break
             step[:, 1:] *= (_LONGEST_STEP / xp.maximum(abs(step[:, 1:]).sum(axis=1), _LONGEST_STEP))[:, None]
             moved = xp.minimum(xp.maximum(at + step * stride[:, None], lowest), bounds[rows])
-            tried = self.take(rows)._point(base[rows], None if atoms is None else atoms[rows], moved)
+            some = replace(self, values=self.values[rows], noise=self.noise[rows], mass=self.mass[rows])
+            tried = some._point(base[rows], None if atoms is None else atoms[rows], moved)
             gain = tried.value - best.value[rows]
             best.put(rows[gain > 0], tried.take(gain > 0))
             # Where a variance is far too high, each full step lowers it by a factor of e only.

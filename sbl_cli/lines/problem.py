@@ -138,6 +138,11 @@ class Problem:
         places = self.xp.argsort(usual, axis=-1, kind="stable")[..., : self.length - int(usual.sum(axis=-1).min())]
         return places, 1 - self.xp.take_along_axis(self.all_weights, places, axis=-1)
 
+    @property
+    def may_alias(self) -> Array:
+        """(B,) at uneven times, or by gaps: a share g of them gives sidelobes of up to g/(1 − g) in amplitude."""
+        return (3 * self.mass < 2 * self.length) | (self.times is not None)
+
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
 

@@ -129,17 +129,20 @@ def _by_strength(
 def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:
     sizes, (_, snapshots, n) = defaultdict(list), survey.residual.shape
     moves: list[_Move] = []
+    imaged = to_host(survey.problem.may_alias).tolist() if survey.problem.real else None
     for region in regions:
-        sizes[max(2 ** ceil(log2(region.high - region.low + 2 * _MARGIN)), broad.WINDOWS[0])].append(region)
-    for size, alike in sizes.items():
+        size = max(2 ** ceil(log2(region.high - region.low + 2 * _MARGIN)), broad.WINDOWS[0])
+        far = min(region.low, n / 2 - region.high) > 2 * min(size, broad.WINDOWS[-1])
+        sizes[size, imaged is not None and far and not imaged[region.row]].append(region)
+    for (size, one_sided), alike in sizes.items():
         step = max(MOST_ENTRIES // (snapshots * (n + 4 * min(size, broad.WINDOWS[-1]) ** 2)), 1)
         for first in range(0, len(alike), step):
             progress()
-            moves += _contest(survey, humps, alike[first : first + step], size)
+            moves += _contest(survey, humps, alike[first : first + step], size, one_sided)
     return moves
 
 
-def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int) -> Iterator[_Move]:
+def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int, one_sided: bool) -> Iterator[_Move]:
     contents, xp = Contents(survey, humps, regions, size), survey.problem.xp
     rivals, contested = list(contents.waveforms()), contents.may_be_broad.copy()
     for which, _, _ in rivals:
@@ -147,7 +150,7 @@ def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int) -> 
     chosen, number = xp.flatnonzero(contested), contested.cumsum() - 1
     if not len(chosen):
         return
-    contest = _Contest(survey, contents, chosen)
+    contest = _Contest(survey, contents, chosen, one_sided)
     for which, lines, amplitudes in rivals:
         contest.try_lines(number[which], lines, amplitudes)
     contest.try_lines(xp.flatnonzero(contest.humps_gone[1].any(axis=1)))
@@ -162,8 +165,9 @@ def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int) -> 
 class _Contest:
     """The neighbourhoods of the `chosen` regions, with the score of what they have now and of its best rival."""
 
-    def __init__(self, survey: Survey, contents: Contents, chosen: Array) -> None:
-        problem, xp, humps = contents.problem.take(chosen), survey.problem.xp, contents.humps
+    def __init__(self, survey: Survey, contents: Contents, chosen: Array, one_sided: bool) -> None:
+        problem, xp, humps = contents.problem.only(chosen), survey.problem.xp, contents.humps
+        self.problem = problem
         self.row, (self.middle, self.start) = contents.row[chosen], (part[chosen] for part in contents.hump())
         self.noise, window = survey.noise, min(contents.size, broad.WINDOWS[-1])
         bins = xp.rint(self.middle)[:, None] + xp.arange(-window // 2, window // 2)
@@ -184,20 +188,20 @@ class _Contest:
         self.humps_gone = marked(places, member)
         distance = abs(problem.wrap(humps.middle[places] - self.middle[:, None]))
         overlapping = contents.hump_used[chosen] & ~member & (distance < (window + humps.window[places]) / 2)
-        own_atoms, own_amplitudes, own_variances = humps.atoms_of(*self.humps_gone)
-        parts = [
-            (lines, amplitudes, 0.0 * used),
-            (own_atoms, own_amplitudes, 0 * own_variances),
+        parts = (
+            (lines, amplitudes, None),
+            humps.atoms_of(*self.humps_gone),
             humps.atoms_of(*marked(places, overlapping)),
-        ]
+        )
         level = survey.noise.stiff_at(self.row[:, None], bins) + 0 * bins
-        self.place = Neighbourhood.of(problem, contents.residual[chosen], bins, level, parts)
-        extra = self.place.covariance(own_atoms, own_variances) if own_atoms.size else 0.0
-        verdict = self.place.judge(Local(lines, amplitudes, used, used & False), xp.full(len(chosen), inf), extra=extra)
+        self.place = Neighbourhood.of(problem, bins, level, parts, one_sided=one_sided)
+        verdict = self.place.judge(
+            Local(lines, amplitudes, used, used & False), xp.full(len(chosen), inf), with_own=True
+        )
         present = verdict.score
         if bool(self.others.optional.any()):  # a rival gets no credit for lines that could go without it
             pruned = replace(self.others, required=used & ~self.others.optional)
-            present = xp.maximum(present, self.place.judge(pruned, xp.full(len(chosen), inf), extra=extra).score)
+            present = xp.maximum(present, self.place.judge(pruned, xp.full(len(chosen), inf), with_own=True).score)
         first = ~(contents.hump_used[chosen] & ~member & (humps.middle[places] != 0)).any(axis=1)
         self.price, gone = score.hump_price(problem, self.middle, first), self.humps_gone[0]
         prices = humps.price[gone] + score.hump_price(problem, humps.middle[gone], first[:, None])
@@ -219,7 +223,7 @@ class _Contest:
 
     def try_hump(self, which: Array) -> None:
         """A hump, and then the same beside a steady line wherever it may hide one."""
-        problem, xp, start = self.place.problem, self.place.problem.xp, self.start[which]
+        problem, xp, start = self.problem, self.problem.xp, self.start[which]
         lines = amplitudes = None
         for _ in range(2):
             if not len(which):
@@ -245,7 +249,7 @@ class _Contest:
 
     def _loudest_under(self, which: Array, start: Array) -> Array:
         """A wide hump's window cannot tell noise from its skirts, but the floor further out can."""
-        xp, middle, loudest = self.place.problem.xp, self.middle[which], self.loudest[which]
+        xp, middle, loudest = self.problem.xp, self.middle[which], self.loudest[which]
         sides = middle[:, None] + 1.5 * broad.WINDOWS[-1] * xp.asarray([-1.0, 1.0])
         beyond = self.noise.floor_at(self.row[which, None], sides)[0].max(axis=1)
         wide = (start[:, broad.HALF_WIDTH] > log(score.LINK)) & (abs(middle) > broad.WINDOWS[-1])
@@ -253,14 +257,14 @@ class _Contest:
 
     def _stands_out(self, humps: Humps) -> Array:
         """Whether each is well above the floor on both sides. One that only mends the floor, as at a cliff, is not."""
-        xp = self.place.problem.xp
+        xp = self.problem.xp
         sides = humps.centre[:, None] + (2 * humps.half_width[:, None] + CELL) * xp.asarray([-1.0, 1.0])
         top = xp.exp(humps.parameters[:, broad.POWER]) / xp.maximum(humps.half_width, 0.25)
         return (top > PROMINENCE / 2 * self.noise.stiff_at(humps.row[:, None], sides).max(axis=1)) | (humps.middle == 0)
 
     def _record(self, which: Array, verdict: Verdict, lines: Array | None, humps: Humps | None) -> None:
         better = verdict.score > self.best[which]
-        self.best[which] = self.place.problem.xp.where(better, verdict.score, self.best[which])
+        self.best[which] = self.problem.xp.where(better, verdict.score, self.best[which])
         kept, numbers = to_host(verdict.kept), to_host(which)
         new = np.zeros((len(which), 0, PARAMETERS)) if lines is None else to_host(lines)
         for k in np.flatnonzero(to_host(better)).tolist():

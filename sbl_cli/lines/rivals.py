@@ -45,6 +45,7 @@ _DEAREST = 30.0
 class Contents:
     """T regions that fit in a band of `size` bins.
 
+    problem: with their residuals as its samples.
     places, used, member: (T, K) each signal's lines in the survey, and those that may be replaced.
     hump_places, hump_used, hump_member: the same for its humps.
     values: the residual plus the members, in the `baseband`. band: its Fourier sums around the region.
@@ -55,7 +56,7 @@ class Contents:
         self.row, low, high, cap, self.may_be_broad, self.refitted, self.goal, self.centre = (
             xp.asarray(np.array(column)) for column in zip(*regions, strict=True)
         )
-        self.problem = problem = survey.problem.take(self.row)
+        self.problem = problem = survey.problem.with_samples(survey.residual).take(self.row)
         self.middle, self.half, self.size, self.humps = (low + high) / 2, (high - low) / 2, size, humps
         self.places, self.used = (part[self.row] for part in padded(fitted.row, count))
         self.hump_places, self.hump_used = (part[self.row] for part in padded(humps.row, count))
@@ -68,8 +69,7 @@ class Contents:
         )
         self.all_steady = ~(self.member & ~STEADY.describes(lines)).any(axis=1) & ~self.hump_member.any(axis=1)
 
-        self.residual = survey.residual[self.row]
-        self.baseband = Baseband.of(problem.with_samples(self.residual), self.middle, size)
+        self.baseband = Baseband.of(problem, self.middle, size)
         self.values = self.baseband.problem.samples + self.baseband.waveform(
             *humps.atoms_of(*marked(self.hump_places, self.hump_member))[:2]
         )

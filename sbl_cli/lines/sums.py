@@ -268,7 +268,8 @@ def _geometric(left: Array, right: Array, n: int, highest: int) -> list[Array]:
     bins = right[..., None, :] - left.conj()[..., :, None]
     z = 2j * pi * (bins - n * xp.rint(bins.real / n))
     small = abs(z) < 2e-3  # where Taylor's series errs by no more than rounding makes the closed form do
-    whole, step = xp.exp(z), xp.expm1(z / n)
+    ends = [xp.exp(2j * pi * (poles - xp.rint(poles.real))) for poles in (left, right)]
+    whole, step = ends[0].conj()[..., :, None] * ends[1][..., None, :], xp.expm1(z / n)
     scale, step = 1 / xp.where(small, 1, step), (1 + step) / n
     exact = [(whole - 1) * scale]
     if highest:
