@@ -13,6 +13,8 @@ line's part of these comes from a window of its neighbours, so that the cost gro
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.problem import Problem
@@ -151,11 +153,16 @@ class Normal:
         """H, (B, windows, P·W, P·W). A parameter that cannot move is cut loose from the rest."""
         xp = self.problem.xp
         head, (kinds, parts, width) = directions.shape[:3], directions.shape[4:]
-        flat = directions.reshape(*directions.shape[:4], -1)
-        outer = adjoint(flat) * flat if flat.shape[3] == 1 else adjoint(flat) @ flat
-        outer = outer.reshape(*head, kinds, parts, width, kinds, parts, width)
-        terms = (outer * self.schur.reshape(*head, 1, parts, width, 1, parts, width)).real
-        total = terms if parts == head[2] == 1 else terms.sum(axis=(2, 4, 7))
+        schur = self.schur.reshape(*head, 1, parts, width, 1, parts, width)
+        if directions.shape[3] == 1:  # one side at a time, which spares the largest array
+            right, left = directions[:, :, :, :, None, None], directions[:, :, :, 0, ..., None, None].conj()
+            half = reduce(add, (schur[..., part, :] * right[..., part, :] for part in range(parts)))
+            total = reduce(add, (left[..., part, :, :, :] * half[..., part, :, :, :] for part in range(parts))).real
+        else:
+            flat = directions.reshape(*directions.shape[:4], -1)
+            outer = (adjoint(flat) @ flat).reshape(*head, kinds, parts, width, kinds, parts, width)
+            total = (outer * schur).real.sum(axis=(4, 7))
+        total = total if head[2] == 1 else total.sum(axis=2)
         total = xp.ascontiguousarray(total.reshape(*head[:2], kinds * width, kinds * width))
         own = diagonal(total)
         own[...] = xp.where(own > 1 / FIXED, own * (1 + _RIDGE), FIXED)

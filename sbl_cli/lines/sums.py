@@ -22,7 +22,7 @@ _TRANSFORMED_FROM, _FEWEST_TRANSFORMED = 1 << 16, 8
 """Entries of a signal's atoms, and lines, from which a non-uniform FFT is quicker than writing the atoms out."""
 
 
-_FEWEST_EVEN = 250
+_FEWEST_EVEN = 129
 """The same number of lines with even sampling, where the other way is a matrix product."""
 
 
@@ -205,7 +205,7 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
 def _dear(problem: Problem, touched: int, lines: int, width: int) -> bool:
     """Whether to sum over the weighted samples, for `width` partners of each line, takes longer than a transform."""
     pairs = lines * width  # a point of a transform costs about 50 terms, and each sample counts as several
-    many = lines > 128 and problem.xp is np and touched * pairs > 50 * (pairs + 8 * problem.length)
+    many = lines >= 64 and problem.xp is np and touched * pairs > 50 * (pairs + 8 * problem.length)
     return many or touched * lines > MOST_ENTRIES
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import lru_cache
 from math import pi
+from threading import get_ident
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,39 +31,37 @@ class _AtEvenTimes:
         self.turn = np.exp(2j * pi * problem.u[problem.length // 2] * bins)[:, None]
 
     def synthesise(self, amplitudes: np.ndarray) -> np.ndarray:
-        return _each_row(self._to_samples, self.angles, amplitudes * self.turn, self.problem.length)
+        return self._each_row(1, self.angles, amplitudes * self.turn)
 
     def project(self, values: np.ndarray) -> list[np.ndarray]:
         u, lines = self.problem.u, self.angles.shape[1]
         if values.dtype.kind == "c":
-            plain, timed = (_each_row(self._to_lines, self.angles, part, lines) for part in (values, u * values))
+            plain, timed = (self._each_row(2, self.angles, part) for part in (values, u * values))
         else:  # two real sequences share a transform, and its values at f and −f part them
-            both = _each_row(self._to_lines, np.hstack([self.angles, -self.angles]), values * (1 + 1j * u), 2 * lines)
+            both = self._each_row(2, np.hstack([self.angles, -self.angles]), values * (1 + 1j * u))
             ahead, behind = both[..., :lines], both[..., lines:].conj()
             plain, timed = (ahead + behind) / 2, (ahead - behind) / 2j
         return [plain * self.turn.conj(), -1j * timed * self.turn.conj()]
 
-    @cached_property
-    def _to_samples(self) -> Any:
-        return self._plan(1, 1)
-
-    @cached_property
-    def _to_lines(self) -> Any:
-        return self._plan(2, -1)
-
-    def _plan(self, kind: int, sign: int) -> Any:
-        import finufft
-
+    def _each_row(self, kind: int, angles: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Type 1 takes lines to samples, and type 2 is its adjoint."""
         n = self.problem.length
-        return finufft.Plan(kind, (n,), 1, max(1e-13, 2e-16 * n), sign, nthreads=1, upsampfac=2.0)
+        plan, out = (
+            _plan(kind, n, get_ident()),
+            np.empty((*values.shape[:2], n if kind == 1 else angles.shape[1]), complex),
+        )
+        for row, snapshot in np.ndindex(values.shape[:2]):
+            plan.setpts(angles[row])
+            plan.execute(np.ascontiguousarray(values[row, snapshot], complex), out=out[row, snapshot])
+        return out
 
 
-def _each_row(plan: Any, angles: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    out = np.empty((*values.shape[:2], size), complex)
-    for row, snapshot in np.ndindex(values.shape[:2]):
-        plan.setpts(angles[row])
-        plan.execute(np.ascontiguousarray(values[row, snapshot], complex), out=out[row, snapshot])
-    return out
+@lru_cache(maxsize=2)
+def _plan(kind: int, n: int, thread: int) -> Any:
+    """Making one takes as long as using it. It holds its points, so each thread has its own."""
+    import finufft
+
+    return finufft.Plan(kind, (n,), 1, max(1e-13, 2e-16 * n), 1 if kind == 1 else -1, nthreads=1, upsampfac=2.0)
 
 
 Transforms: TypeAlias = _AtEvenTimes | _AtUnevenTimes

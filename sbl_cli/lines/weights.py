@@ -143,8 +143,9 @@ def _median(values: Array, present: Array) -> Array:
 def taper(problem: Problem) -> Array:
     """(N,) ones, with ends that fall as the square of a raised cosine."""
     xp, ramp = problem.xp, min(problem.length / 8, _LONGEST_RAMP)
-    inside = xp.minimum(problem.u, 2 * problem.middle - problem.u) * problem.length + 0.5
-    return xp.where(inside < ramp, xp.sin(pi / 2 * inside / ramp) ** 4, 1)
+    ends, whole = xp.sin(pi / 2 * (xp.arange(round(ramp)) + 0.5) / ramp) ** 4, xp.ones(problem.length)
+    whole[: len(ends)], whole[-len(ends) :] = ends, ends[::-1]
+    return whole
 
 
 def leaks(survey: Survey) -> Array:
