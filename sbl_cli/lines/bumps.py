@@ -9,14 +9,12 @@ import numpy as np
 
 from sbl_cli.devices import to_host
 from sbl_cli.lines.cells import CELL, cells_of, totals
+from sbl_cli.lines.noise import FAINT
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.survey import Survey
 
 PROMINENCE = 16.0
 """The ratio to its surroundings from which a bump counts: twelve standard errors of the narrowest window's level."""
-
-_FAINT = 4.0
-"""The same where nothing stands out that much. A weak sweep may be under it."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def find(survey: Survey) -> list[Bump]:
     problem, floor = survey.problem, survey.noise.background.floor
     if floor is None:
         return []
-    rows = problem.xp.flatnonzero(floor.coloured & (floor.level.max(axis=1) > _FAINT * floor.level.min(axis=1)))
+    rows = problem.xp.flatnonzero(survey.noise.bumpy)
     layout = cells_of(problem)
     sums = totals(problem.xp.asarray(layout.of_bin), survey.power[rows], len(layout.centres))
     signals = zip(to_host(rows).tolist(), to_host(floor.level[rows]), to_host(sums), strict=True)
@@ -60,7 +58,7 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
     bins, order = layout.centres[order % size] + problem.length * (order // size), order % size
     edges = np.array([-0.5, 0, 0.5, 1]) * problem.length if problem.cyclic else np.array([0, bins[0], bins[-1]])
     edges = edges if problem.baseline else edges[edges % problem.length != 0]
-    prominence = PROMINENCE if level.max() > PROMINENCE * level.min() else _FAINT
+    prominence = PROMINENCE if level.max() > PROMINENCE * level.min() else FAINT
     for left, peak, right in _peaks(level[order], prominence):
         top, cells, place = level[order[peak]], order[left : right + 1], bins[left : right + 1]
         base = max(level[end] for end in (cells[0], cells[-1]) if level[end] < top / prominence)

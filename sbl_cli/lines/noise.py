@@ -12,6 +12,9 @@ from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.score import KNOWN
 from sbl_cli.lines.shapes import FREQUENCY, footprint
 
+FAINT = 4.0
+"""The least ratio to its surroundings at which a bump of the floor may be a component, such as a weak sweep."""
+
 _BROAD_DOF = 12.0
 """How well a broad component's skirts are known: by the 32 or more bins around it, less those that it fills."""
 
@@ -67,6 +70,14 @@ class Noise:
         """(B,) where the floor takes the place of the white level."""
         floor = self.background.floor
         return self.problem.xp.zeros(len(self.variance), bool) if floor is None else floor.coloured
+
+    @property
+    def bumpy(self) -> Array:
+        """(B,) where the floor varies enough to hold a component."""
+        floor = self.background.floor
+        if floor is None:
+            return self.coloured
+        return floor.coloured & (floor.level.max(axis=1) > FAINT * floor.level.min(axis=1))
 
     def floor_at(self, rows: Array, bins: Array) -> tuple[Array, Array]:
         """The floor and its degrees of freedom, for rows and frequencies that broadcast together."""

@@ -154,10 +154,11 @@ def doubts(survey: Survey) -> Array:
     bins, (after, gap) = fitted.lines[:, FREQUENCY], survey.neighbours
     reach = half_width(fitted.lines)
     level = survey.noise.floor_at(fitted.row, bins)[0]
-    strong = xp.minimum(fitted.heights, fitted.heights[after]) > _CLEAR * level
-    linked = gap < xp.where(strong, NEIGHBOURS, score.LINK) + reach + reach[after]
+    clear = (xp.minimum(fitted.heights, fitted.heights[after]) > _CLEAR * level) & (gap > NEIGHBOURS)
+    linked = gap < score.LINK + reach + reach[after]
+    chained = linked & (linked[after] & ~(clear & clear[after]) | (reach + reach[after] > 0))
     slow = (abs(bins) < score.slowest(problem)) & (~problem.pinned(fitted.lines) & problem.real | (gap < score.RAMP))
-    found = 2 * (linked & (linked[after] | (reach + reach[after] > 0)) | _left_beside(survey) | slow)
+    found = 2 * (chained | _left_beside(survey) | slow)
     pairs = xp.flatnonzero(gap < 1)
     if len(pairs):
         found[pairs] = xp.maximum(found[pairs], 1 * _like_one_decay(survey, pairs, after[pairs], gap[pairs]))

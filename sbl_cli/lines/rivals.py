@@ -19,6 +19,7 @@ from sbl_cli.lines.problem import CLOSEST
 from sbl_cli.lines.regions import Region
 from sbl_cli.lines.shapes import (
     DECAY,
+    DECAYING,
     DRIFT,
     FREQUENCY,
     PARAMETERS,
@@ -109,8 +110,10 @@ class Contents:
         xp, narrow, level = self.problem.xp, self.baseband.problem, self.level * self.baseband.share
         dropped = self.member.sum(axis=1) + (self.hump_member * self.humps.dof[self.hump_places]).sum(axis=1)
         allowed = energy(narrow, narrow.samples) + level * _DEAREST * (dropped + 1)
+        pair = ~self.may_be_broad & (self.half < 0.5)  # which is doubted only because it is like one decay
         for shape in WAVEFORMS:
-            which = xp.flatnonzero((~self.all_steady & self.may_be_broad | (shape is not STEADY)) & (self.goal == 0))
+            wanted = (~self.all_steady & self.may_be_broad | (shape is not STEADY)) & (self.goal == 0)
+            which = xp.flatnonzero(wanted & (~pair | (shape is DECAYING)))
             band, lines = self.band[which], xp.zeros((len(which), 0, shape.last + 1))
             share = 1 / _MOST_NEW if shape.distinct < 1 else 1 / 2 if shape.distinct < np.inf else 3 / 4
             while len(which):

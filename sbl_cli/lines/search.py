@@ -29,26 +29,24 @@ _FIRST_LINES = 12
 """A round may double a signal's lines and add so many, before the floor gets its chance to explain them."""
 
 
-def search(state: State, reference: float, robust: bool) -> list[Report]:
-    """What each round finishes. reference: as `tabulate` takes it. robust: whether samples may lose weight."""
+def search(state: State, reference: float, robust: bool, if_plain: bool) -> list[Report]:
+    """What each round finishes.
+
+    reference: as `tabulate` takes it. robust: whether samples may lose weight.
+    if_plain: leave out a signal as soon as its lines may depend on where the search started.
+    """
     reports: list[Report] = []
     while True:
         samples = state.given.samples
         if is_small(samples, samples.size):
-            return reports + where_quicker(samples, samples.size, search, state, reference, robust)
+            return reports + where_quicker(samples, samples.size, search, state, reference, robust, if_plain)
         round_ = _Round(state, robust)
-        done = ~round_.revise()
-        reports += round_.report(done, reference)
-        if bool(done.all()):
+        wanted = candidates.are_plain(round_.survey) if if_plain else state.given.xp.ones(len(state.rows), bool)
+        again = round_.revise(wanted)
+        reports += round_.report(wanted & ~again, reference)
+        if not bool((again := wanted & again).any()):
             return reports
-        state.keep(~done)
-
-
-def search_if_plain(state: State, reference: float, robust: bool) -> list[Report]:
-    """One round, which finishes only the signals whose lines do not depend on where the search starts."""
-    round_ = _Round(state, robust)
-    round_.growing |= ~candidates.are_plain(round_.survey)
-    return round_.report(~round_.revise(), reference)
+        state.keep(again)
 
 
 class _Round:
@@ -97,9 +95,10 @@ class _Round:
     def humped(self) -> Array:
         return counts(self.humps.row, len(self.state.rows)) > 0
 
-    def revise(self) -> Array:
-        """Change the steps, the shapes or the taper, or start again. Returns (B,) which signals need another round."""
+    def revise(self, wanted: Array) -> Array:
+        """Change the steps, the shapes or the taper, or start again. Returns which of the `wanted` signals go on."""
         state, survey = self.state, self.survey
+        self.growing |= ~wanted
         if self.early:
             self.stale = self.stale | self._move_steps()
         again = self.unfinished | self.stale
@@ -148,7 +147,7 @@ class _Round:
     def _restart(self, settled: Array) -> Array:
         """(B,) which of the `settled` signals start again from the pencil's lines."""
         state, survey = self.state, self.survey
-        strained = self.humped | survey.noise.coloured | (survey.counts > 3) & (state.given.shape is DECAYING)
+        strained = self.humped | survey.noise.bumpy | (survey.counts > 3) & (state.given.shape is DECAYING)
         wanted = settled & strained & ~state.restarted & weights.measurable(survey.noise)
         if not bool(wanted.any()):
             return wanted

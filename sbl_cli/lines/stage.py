@@ -14,7 +14,7 @@ from sbl_cli.lines.periodogram import highest_sidelobe
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.report import Remainder
-from sbl_cli.lines.search import search, search_if_plain
+from sbl_cli.lines.search import search
 from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
 from sbl_cli.lines.state import State
 from sbl_cli.lines.steps import Steps
@@ -136,7 +136,7 @@ class _Found:
         """Of those rows of the batch. Returns the ones that were left, because they were not plain."""
         state = State.first(rows, problem, None if self.mix is None else self.mix[rows], lines, floor)
         left = problem.xp.ones(len(self.problem), bool)
-        for report in (search_if_plain if if_plain else search)(state, self.reference, self.robust):
+        for report in search(state, self.reference, self.robust, if_plain):
             self.processes += report.processes
             self.tables.append(report.table)
             self.remainder.put(report.rows, report.remainder)

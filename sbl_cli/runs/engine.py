@@ -82,7 +82,7 @@ class Engine:
             if why:
                 note(why)
         if self._device == "cpu":
-            self.chunk_weight = CPU_CHUNK
+            self.chunk_weight = CPU_CHUNK if request.keep_spectrum else 2 * CPU_CHUNK
         elif request.keep_spectrum or placement.scheduler:
             self.chunk_weight = _GPU_CHUNK_WITH_SPECTRUM
         else:
