@@ -10,7 +10,7 @@ import numpy as np
 from sbl_cli.analysis.chunk import analyse
 from sbl_cli.analysis.estimates import Estimates
 from sbl_cli.analysis.signals import Signals
-from sbl_cli.devices.handover import without_handover
+from sbl_cli.devices.handover import handing_over
 from sbl_cli.settings import Settings
 
 SPECTRUM_TOLERANCE = 1e-6
@@ -58,7 +58,7 @@ def self_check(device: str) -> Iterator[tuple[str, Differences]]:
         if kind == "broad":
             samples += np.exp(0.7 * turns + 0.3j * random.normal(size=samples.shape).cumsum(axis=2))
         signals, name = Signals(samples=samples.real if kind == "real" else samples), f"{count} × {n} {kind}"
-        with without_handover():
+        with handing_over(0):
             found = analyse(signals, Settings(), device=device)
         yield name, differences(found, analyse(signals, Settings()))
 

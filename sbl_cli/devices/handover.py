@@ -22,13 +22,13 @@ _fewest = ContextVar("fewest", default=FEWEST_SAMPLES)
 
 
 class OnHost:
-    """A dataclass whose arrays are NumPy's, whatever the device."""
+    """A dataclass that is never moved or copied. Any arrays that it has are NumPy's, whatever the device."""
 
 
 @contextmanager
-def without_handover() -> Iterator[None]:
-    """Within this block a GPU keeps all of its work, so that small signals can check it."""
-    token = _fewest.set(0)
+def handing_over(fewest: int) -> Iterator[None]:
+    """Within this block a GPU keeps work on so many samples. With 0, small signals can check all of its code."""
+    token = _fewest.set(fewest)
     try:
         yield
     finally:

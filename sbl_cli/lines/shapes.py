@@ -17,13 +17,14 @@ from math import pi
 import numpy as np
 
 from sbl_cli.devices import Array, fft, namespace
+from sbl_cli.devices.handover import OnHost
 
 FREQUENCY, DECAY, DRIFT = range(3)
 PARAMETERS = 3
 
 
 @dataclass(frozen=True)
-class Shape:
+class Shape(OnHost):
     """parameters: those that its lines have beside the frequency.
 
     distinct: the `half_width` from which a few steady lines cannot stand in for one of this shape beside another.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from sbl_cli.devices.handover import without_handover
+from sbl_cli.devices.handover import handing_over
 from sbl_cli.devices.select import resolve
 
 
@@ -36,7 +36,7 @@ def standin(standin_package, monkeypatch):
     """The stand-in, in CuPy's place. Its `machine` can be changed and read."""
     module = standin_package.module(standin_package.Machine())
     monkeypatch.setitem(sys.modules, "cupy", module)
-    with without_handover():
+    with handing_over(0):
         yield module
 
 
@@ -51,7 +51,7 @@ def standin_env(standin_package):
 def hardware():
     if why := resolve("cuda", fallback=True)[1]:
         pytest.skip(why.replace(", so using the CPU", ""))
-    with without_handover():
+    with handing_over(0):
         yield sys.modules["cupy"]
 
 

@@ -9,6 +9,7 @@ from sbl_cli.analysis.offload import bytes_per_signal
 from sbl_cli.analysis.selfcheck import differences
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.gpu import out_of_memory, selected
+from sbl_cli.devices.handover import handing_over
 from sbl_cli.devices.select import resolve
 
 
@@ -103,3 +104,18 @@ def test_an_fft_error_from_nvmath_is_one_clear_error_too(standin):
     assert out_of_memory(error("ALLOC_FAILED (2)"))
     with pytest.raises(sbl_cli.DeviceError, match=r"cuda:0 failed \(EXEC_FAILED"), selected("cuda:0"):
         raise error("EXEC_FAILED (6)")
+
+
+def test_small_work_goes_to_the_host_and_gives_the_same_lines(standin):
+    rng = np.random.default_rng(0)
+    signals = spread(40, 64, 3).signals
+    signals[3, 17] = 100
+    signals[5] += 3 * np.exp(0.4j * rng.normal(size=64).cumsum() + 2j * np.arange(64))
+    signals[7] = signals[7].cumsum()
+    expected, launches = sbl_cli.estimate(signals), []
+    for fewest in (0, 20 * 64, 41 * 64):
+        with handing_over(fewest):
+            found, counts = counted(standin, signals)
+        assert differences(found, expected).within_tolerance
+        launches.append(counts["launches"])
+    assert launches[0] > 5 * launches[1] > 10 * launches[2]

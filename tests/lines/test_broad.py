@@ -138,3 +138,12 @@ def test_the_middle_of_a_band_is_no_baseline(shape, wander, decay):
     lines = estimate(signal + 0.1 * rng.normal(size=len(t)), fs=400, band=(48, 52)).lines
     assert lines["shape"].tolist() == [shape] and lines["frequency"] == pytest.approx([50], abs=0.03)
     assert lines["amplitude"] == pytest.approx([np.mean(envelope**2) ** 0.5], rel=0.05)
+
+
+def test_a_wandering_tone_on_a_plateau_of_noise_is_not_given_its_power():
+    rng, n = np.random.default_rng(9), 8192
+    bins = np.fft.fftfreq(n, 1 / n)
+    gain = 1 + 2 * (abs(bins - 2000) < 600) + 8 * (abs(bins - 2450) < 30)
+    signal = np.fft.ifft(np.fft.fft(noise(rng, (n,))) * gain) + wandering(rng, 1, 0.7, n)[0] * tones(n, 2000.3)
+    lines = estimate(signal, fs=n, spectrum=False).lines
+    assert lines["amplitude"][abs(lines["frequency"] - 2000) < 5] == pytest.approx([1], rel=0.1)

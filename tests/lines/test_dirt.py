@@ -128,3 +128,16 @@ def test_the_corners_of_a_clipped_sine_are_signal():
     result = estimate(signal + 3e-4 * np.random.default_rng(10).normal(size=4096), fs=168.56)
     strong = result.lines["frequency"][result.lines["amplitude"] > 2e-3]
     assert not result.outliers.any() and strong[:4] == pytest.approx([1, 3, 5, 7], abs=0.01)
+
+
+def test_a_short_ring_is_not_set_aside_as_outliers():
+    rng = np.random.default_rng(1)
+    rings = tones(512, rng.uniform(60, 200, (40, 1)), 1, rng.uniform(0, 6, (40, 1)), True, 40)
+    result = estimate(rings + 0.03 * noise(rng, (40, 512), True))
+    assert result.lines["index"].tolist() == list(range(40))
+
+
+def test_white_noise_before_long_padding_has_a_flat_floor():
+    rng, n = np.random.default_rng(2), 100_000
+    signal = (tones(n, 12_345.6, real=True) + 0.01 * rng.normal(size=n)) * (np.arange(n) < n // 4)
+    assert np.ptp(estimate(signal).floor) == 0

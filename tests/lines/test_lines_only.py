@@ -32,3 +32,7 @@ def test_long_white_noise_is_not_taken_for_coloured():
     rng = np.random.default_rng(2)
     signals = tones(16_384, np.arange(1, 11) * 1400.3, 3) + noise(rng, (12, 16_384))
     assert np.mean(estimate(signals, spectrum=False).iterations == 0) > 0.9
+
+
+def test_a_constant_needs_no_spectrum():
+    assert estimate(np.ones(1500), spectrum=False).lines["frequency"].tolist() == [0]
