@@ -11,13 +11,13 @@ from sbl_cli.lines import broad
 from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.bumps import Bump
 from sbl_cli.lines.lineset import padded
+from sbl_cli.lines.moments import moments
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.rounding import least_loss
 from sbl_cli.lines.score import SLOWEST, margin
 from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, STEADY, widened
-from sbl_cli.lines.sums import moments
 from sbl_cli.lines.table import Table
 from sbl_cli.spectrum.step import squared
 

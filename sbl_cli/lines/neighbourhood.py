@@ -17,10 +17,11 @@ from math import pi
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines import broad, score
 from sbl_cli.lines.lineset import Columns
+from sbl_cli.lines.moments import Products, amplitudes_of, coefficients
 from sbl_cli.lines.normal import adjoint, diagonal
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.shapes import FREQUENCY
-from sbl_cli.lines.sums import Atoms, Products, amplitudes_of, coefficients
+from sbl_cli.lines.sums import Atoms
 from sbl_cli.spectrum.step import squared
 
 Part = tuple[Array, Array, Array | None]

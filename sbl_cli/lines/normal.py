@@ -17,9 +17,10 @@ from functools import reduce
 from operator import add
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.moments import Products, amplitudes_of, coefficients
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.shapes import slope_factors
-from sbl_cli.lines.sums import Atoms, Products, amplitudes_of, coefficients
+from sbl_cli.lines.sums import Atoms
 
 DENSE = 128
 FIXED = 1e200

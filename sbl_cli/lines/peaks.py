@@ -9,15 +9,16 @@ from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.limits import FEW_TIMES
 from sbl_cli.lines import budget
 from sbl_cli.lines.cells import totals
-from sbl_cli.lines.fit import APART, Fit
+from sbl_cli.lines.descent import APART
+from sbl_cli.lines.fit import Fit
 from sbl_cli.lines.lineset import Columns
+from sbl_cli.lines.moments import moments
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.periodogram import Periodogram, fitted_periodogram, periodogram
 from sbl_cli.lines.problem import CLOSEST, Problem
 from sbl_cli.lines.rounding import least_loss
 from sbl_cli.lines.score import margin, searched
 from sbl_cli.lines.shapes import FREQUENCY, decay_ladder, half_width, widened
-from sbl_cli.lines.sums import moments
 from sbl_cli.spectrum.step import squared
 
 _REACH = 1.75

@@ -13,7 +13,7 @@ import numpy as np
 from sbl_cli.devices import Array, to_host
 from sbl_cli.lines import score
 from sbl_cli.lines.cells import cells_of
-from sbl_cli.lines.fit import FASTEST_GROWTH, refine
+from sbl_cli.lines.descent import FASTEST_GROWTH, refine
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.score import slowest

@@ -12,7 +12,7 @@ from sbl_cli.devices import Array, fft, ifft, namespace
 from sbl_cli.lines import broad, score
 from sbl_cli.lines.baseband import Baseband
 from sbl_cli.lines.broad import Humps
-from sbl_cli.lines.fit import FASTEST_GROWTH, refine
+from sbl_cli.lines.descent import FASTEST_GROWTH, refine
 from sbl_cli.lines.lineset import marked, padded
 from sbl_cli.lines.periodogram import fourier_sums
 from sbl_cli.lines.problem import CLOSEST

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from sbl_cli.devices import Array
 from sbl_cli.devices.handover import where_quicker
 from sbl_cli.lines import aliases, budget, peaks
-from sbl_cli.lines.fit import MOST_STEPS, TOLERANCE, Fit, doubtful, heights, refine
+from sbl_cli.lines.descent import MOST_STEPS, doubtful, refine
+from sbl_cli.lines.fit import TOLERANCE, Fit, heights
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Background, Noise
 from sbl_cli.lines.normal import DENSE

@@ -8,7 +8,7 @@ from typing import Any
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.lines import aliases
-from sbl_cli.lines.fit import closest, steady_gaps
+from sbl_cli.lines.descent import closest, steady_gaps
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.problem import CLOSEST, following, preceding
 from sbl_cli.lines.score import margin, nearness, searched

@@ -9,15 +9,17 @@ from dataclasses import dataclass
 
 from sbl_cli.devices import Array
 from sbl_cli.lines import budget
-from sbl_cli.lines.fit import Fit, refine, steady_gaps
+from sbl_cli.lines.descent import refine, steady_gaps
+from sbl_cli.lines.fit import Fit
 from sbl_cli.lines.lineset import Columns
+from sbl_cli.lines.moments import moments
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.peaks import Peaks, margin_of_adding
 from sbl_cli.lines.periodogram import Periodogram
 from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
 from sbl_cli.lines.score import margin, nearness, searched, splits, threshold
 from sbl_cli.lines.shapes import DECAY, FREQUENCY, half_width, value_of
-from sbl_cli.lines.sums import MOST_ENTRIES, Atoms, moments
+from sbl_cli.lines.sums import MOST_ENTRIES, Atoms
 
 NEIGHBOURS = 1.5
 """Bins within which one line can stand in for another: a line's main lobe, and half of its first sidelobe."""

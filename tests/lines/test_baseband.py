@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from sbl_cli.lines.baseband import Baseband
-from sbl_cli.lines.fit import evaluate, refine
+from sbl_cli.lines.descent import refine
+from sbl_cli.lines.fit import evaluate
 from sbl_cli.lines.shapes import WAVEFORMS, atoms
 from tests.lines.scenes import noise, problem_of
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from sbl_cli.lines import normal
-from sbl_cli.lines.fit import evaluate, refine
-from sbl_cli.lines.sums import moments
+from sbl_cli.lines.descent import refine
+from sbl_cli.lines.fit import evaluate
+from sbl_cli.lines.moments import moments
 from sbl_cli.lines.uncertainty import spread
 from tests.lines.scenes import noise, problem_of, spaced, tones
 

@@ -5,7 +5,7 @@ import pytest
 
 import sbl_cli
 from sbl_cli.analysis import stand_ins
-from sbl_cli.lines import sums
+from sbl_cli.lines import moments, sums
 from sbl_cli.lines.fit import evaluate
 from tests.lines.scenes import noise, problem_of
 
@@ -28,7 +28,8 @@ def test_transforms_give_the_fit_that_written_sums_do(monkeypatch, real, even, p
     lines[0, 3, 1:], lines[1, 8, 1:2] = 0.4, 0.2
     written = evaluate(problem, lines)
     monkeypatch.setattr(sums, "_TRANSFORMED_FROM", 0)
-    monkeypatch.setattr(sums, "MOST_ENTRIES", 1000)
+    monkeypatch.setattr(moments, "MOST_ENTRIES", 1000)
+    monkeypatch.setattr(sums, "_FEWEST_EVEN", 0)
     for name, values in vars(evaluate(problem, lines)).items():
         np.testing.assert_allclose(values, getattr(written, name), rtol=1e-7, atol=1e-7)
 
