@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from sbl_cli.version import __version__
 
-_PACKAGES = "numpy", "scipy", "numba", "h5py", "matplotlib", "finufft", "soundfile", "typer", "distributed"
+_PACKAGES = "numpy", "scipy", "numba", "h5py", "matplotlib", "ducc0", "finufft", "soundfile", "typer", "distributed"
 
 
 def doctor(

@@ -29,7 +29,11 @@ _NEGLIGIBLE = 9.0
 """Nats behind which a rival cannot reach a hundredth of `REPORTED`."""
 
 _MOST_RIVALS = 24
+"""A cap on the trials for one line. The yearly side peaks of two daily aliases are about half as many."""
+
 _REPORT_BUDGET = 32 * budget.TRIALS
+"""The report comes once, so it may take as long as that many rounds of moves."""
+
 
 _PEAK_SHARE = 0.7
 """The least part of its gain that a rival's peak shows: it is off the grid, and the other lines have not moved."""

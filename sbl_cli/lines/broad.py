@@ -30,7 +30,10 @@ POWER, SHIFT, HALF_WIDTH, TAIL = range(4)
 
 LOWEST = (-np.inf, -2.0, log(0.01), 0.0)
 HIGHEST = (np.inf, 2.0, log(WINDOWS[-1] / 4), log(3.0))
-"""A hump with steeper skirts than ν = 3 could stand in for a run of steady lines."""
+"""The bounds. A hump narrower than the lowest is a steady line at any usual SNR, and a window holds the widest.
+
+With steeper skirts than ν = 3 it could stand in for a run of steady lines.
+"""
 
 
 TAIL_PRECISION = 50.0

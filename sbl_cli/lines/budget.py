@@ -25,7 +25,13 @@ STRONG = 0.5
 """The power from which an alias and a blend with any other can outgrow the line itself."""
 
 MOVES, STEPS = 2, 3
-_FEWEST, _CROWD, _STEADY = 2, 48, 0.05
+"""Of a rough search: one move to add lines and one to drop them, and the steps that a line which stands apart needs."""
+
+_CROWD = 48
+"""Lines from which the trials for all of them would take minutes in a long record."""
+
+_STEADY = 0.05
+"""The change in their number that is only lines near the threshold coming and going."""
 
 _CLUSTER = 64
 """Cells to each side within which a bump of the floor may be lines that are not yet fitted, and their sidelobes."""
@@ -85,4 +91,4 @@ def affordable(problem: Problem, row: Array, promise: Array, samples: int = TRIA
         return xp.arange(len(row))
     order = xp.lexsort(xp.stack([-promise, 1.0 * row]))
     rank = xp.arange(len(row)) - xp.searchsorted(row[order], row[order])
-    return xp.sort(order[rank < max(samples // problem.length, _FEWEST)])
+    return xp.sort(order[rank < max(samples // problem.length, 2)])

@@ -13,6 +13,8 @@ from sbl_cli.lines.survey import Survey
 from sbl_cli.spectrum.step import squared
 
 _SCORING_STEPS = 12
+"""Fisher scoring is exact in one step for equal error bars, and converges linearly for unequal ones."""
+
 
 _BORROWED = 2.0
 """Samples' worth of the pooled variance in each group's, so that a group of two or three cannot outweigh the rest."""

@@ -35,8 +35,13 @@ A floor that pays its price has about half of that as unevenness in any one run 
 """
 
 _FEWEST_BINS = 12
+"""Three cells: with fewer, a sloping line leaves nothing to test it by."""
+
 _SHORT_STRETCHES = 512
+"""Of the record. A stretch is then two or three days of a survey that takes years."""
+
 _FEWEST_DOF = 5.0
+"""That a floor is taken to have: those of one cell and a half, since its window always holds more."""
 
 _RUNGS = (1 / 4, 1 / 20, 0.0)
 """Lower floors count as lines all that reach these parts of the threshold over the highest."""

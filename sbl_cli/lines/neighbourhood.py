@@ -34,6 +34,8 @@ _MOST_STEPS, _SETTLED = 20, 0.1
 """Fisher scoring stops when a step promises under so many nats."""
 
 _LONGEST_STEP = 3.0
+"""In the sum of a hump's parameters, which are logarithms: a factor of 20, past which the information is no guide."""
+
 _DOF = 25.0
 """How well the level in a neighbourhood is known: by its bins, less those that components fill."""
 

@@ -23,6 +23,8 @@ from sbl_cli.lines.shapes import slope_factors
 from sbl_cli.lines.sums import Atoms
 
 DENSE = 128
+"""Lines up to which one matrix for all costs less than the corrections that windows need."""
+
 FIXED = 1e200
 """The curvature of a parameter that cannot move."""
 

@@ -22,6 +22,8 @@ from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.trials import in_order
 
 _MOST_SAMPLES, _MOST_COLUMNS = 4096, 64
+"""They bound its factorisation, of N·columns² operations, to the time of a round."""
+
 _GAP = 10.0
 """The ratio of singular values that marks the end of the lines. Those of a random process fall smoothly."""
 

@@ -13,6 +13,7 @@ from sbl_cli.lines.table import Table
 from sbl_cli.spectrum.step import squared
 
 _SHORTEST_PADDING = 8
+"""Zeros in a row. A signal of which a tenth is zeros has so many at an end once in 10⁸."""
 
 
 def padding(samples: Array) -> Array | None:

@@ -23,6 +23,8 @@ from sbl_cli.lines.trials import NEIGHBOURS
 from sbl_cli.spectrum.step import squared
 
 _WIDEST = 0.75 * WINDOWS[-1]
+"""Bins in a region that a hump may describe. The rest of the window measures the noise."""
+
 
 _STANDING = 10.0
 """The ratio to a chain's median power from which a line may be steady while the rest are not."""

@@ -15,11 +15,16 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.problem import Problem
 
 _LOOKED_AT = 512
+"""Samples that the step is read from: enough for two of them to be a few steps apart."""
+
 _TESTED = np.linspace(0, 1, 12)
 """Quantiles of the large samples, which must all be multiples of a step."""
 
 _DECIMALS, _FRACTIONS = 10.0 ** -np.arange(11)[:, None], 1 / np.arange(1, 17)[:, None]
+"""The steps that are tried: parts of the largest sample's decade, and of the least difference between samples."""
+
 _FEWEST_LEVELS = 8
+"""Three bits. Fewer levels are a square wave or a code, and not a converter's."""
 
 
 def quantum(samples: Array) -> Array:

@@ -23,7 +23,7 @@ from sbl_cli.lines.state import State
 from sbl_cli.lines.survey import Survey
 
 _MOST_ROUNDS = 14
-"""Of the simulated scenes of the tests, none needs so many. Steps and bulk growth get the first half."""
+"""A cap, which only signals with dozens of broad and crowded lines reach. Steps and bulk growth get the first half."""
 
 _FIRST_LINES = 12
 """A round may double a signal's lines and add so many, before the floor gets its chance to explain them."""

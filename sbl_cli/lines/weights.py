@@ -25,8 +25,12 @@ _NARROWEST = 0.25
 """The share of the band that a residual must fill for its samples to be judged one by one."""
 
 _SHORTEST_STRETCH, _MOST_STRETCHES = 16, 64
+"""The median of 16 real samples measures their power to a factor of 1.8. Longer records get longer stretches."""
+
 
 _PHASES = 32
+"""Parts of a cycle. A clipped sine's four corners then hold an eighth of the samples."""
+
 
 _QUIETEST = 100.0
 """The most weight that a quiet stretch gets, so that silence cannot outweigh all else."""
