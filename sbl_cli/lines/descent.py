@@ -14,6 +14,7 @@ from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.normal import FIXED, Windows, diagonal
 from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
 from sbl_cli.lines.shapes import DECAY, FREQUENCY, STEADY, mean_envelope, value_of
+from sbl_cli.spectrum.step import squared
 
 _LONGEST_STEP = 0.4
 """Bins. A line's likelihood is concave out to 0.41 bins from its peak."""
@@ -107,8 +108,8 @@ def _descend(
         tried = evaluate(problem, _moved(problem, fit.lines, step, least), fit.amplitudes)
         better = tried.rss < fit.rss
         if fit.lines.shape[-1] > 1:
-            most = _MOST_CANCELLING * problem.snapshots / problem.per_sample
-            better &= _largest(tried) < xp.maximum(_largest(fit), most)
+            new, old = (_powers(problem, each).max(axis=1) for each in (tried, fit))
+            better &= new < xp.maximum(old, _MOST_CANCELLING)
         course.gain = xp.where(better, fit.rss - tried.rss, _UNKNOWN)
         course.damping = xp.where(better, course.damping / 10, xp.maximum(course.damping * 30, 0.03))
         if len(worse := xp.flatnonzero(~better)):
@@ -117,9 +118,14 @@ def _descend(
     return best
 
 
-def _largest(fit: Fit) -> Array:
-    """(B,) the largest line's power over all snapshots."""
-    return ((abs(fit.amplitudes) ** 2).sum(axis=1) * mean_envelope(fit.lines)).max(axis=1)
+def _powers(problem: Problem, fit: Fit) -> Array:
+    """(B, K) each line's, over the signal's."""
+    return squared(fit.amplitudes).sum(axis=1) * mean_envelope(fit.lines) * (problem.per_sample / problem.snapshots)
+
+
+def cancelling(problem: Problem, fit: Fit) -> Array:
+    """(B, K) the lines that are far larger than the signal."""
+    return _powers(problem, fit) > _MOST_CANCELLING
 
 
 def doubtful(problem: Problem, fit: Fit) -> Array:

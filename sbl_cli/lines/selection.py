@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from sbl_cli.devices import Array
 from sbl_cli.devices.handover import where_quicker
 from sbl_cli.lines import aliases, budget, peaks
-from sbl_cli.lines.descent import MOST_STEPS, doubtful, refine
+from sbl_cli.lines.descent import MOST_STEPS, cancelling, doubtful, refine
 from sbl_cli.lines.fit import TOLERANCE, Fit, heights
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Background, Noise
@@ -188,9 +188,8 @@ def _insignificant(problem: Problem, fit: Fit, noise: Noise) -> Array:
     level, dof = noise.under_all(fit.lines, as_left=True)
     losses = fit.losses
     if noise.background.floor is not None:  # lines that cancel can explain what leaks from a louder part of the floor
-        losses = xp.where(
-            noise.coloured[:, None] & ~pinned, xp.minimum(losses, 2 * problem.snapshots * heights(problem, fit)), losses
-        )
+        seen = 2 * problem.snapshots * heights(problem, fit) * ~cancelling(problem, fit)
+        losses = xp.where(noise.coloured[:, None] & ~pinned, xp.minimum(losses, seen), losses)
     weak = margin(problem, losses, level, dof, searched(problem, fit.size - 1, nearness(problem, fit))) < 0
     weak |= fit.losses < least_loss(problem, fit.rss)[:, None]
     standing = xp.where(pinned, xp.inf, fit.losses)

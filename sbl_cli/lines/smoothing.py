@@ -21,6 +21,9 @@ _AGREEMENT = 1.5
 _SIDE, _SIDE_MARGIN = 3, 2.0
 """See `_higher_side`: its cells, and the standard errors taken off its estimate."""
 
+_CLIFF = 1.5
+"""The fall in log power across a cell, beyond its error, from which it is an edge."""
+
 NARROWEST = 2
 """Cells on each side in the narrowest window, whose 20 bins measure a level to 22%."""
 
@@ -68,13 +71,22 @@ def _smooth_side(x: Array, y: Array, w: Array, adaptive: bool) -> tuple[Array, A
 
 
 def _higher_side(totals: Array) -> Array:
-    """A low estimate from the cells on either side of each, whichever is higher: a window across a cliff is neither."""
-    xp = namespace(totals)
-    ends = [totals[::3, :, :1]] * _SIDE, [totals[::3, :, -1:]] * _SIDE
+    """A low estimate from the cells on either side of each, whichever is higher: a window across a cliff is neither.
+
+    Where that side is flat for twice as far, and far above the other, it is a filter's passband, and holds to its edge.
+    """
+    xp, count = namespace(totals), totals.shape[-1] - 1
+    ends = [totals[::3, :, :1]] * 2 * _SIDE, [totals[::3, :, -1:]] * 2 * _SIDE
     running = xp.concatenate([*ends[0], totals[::3], *ends[1]], axis=-1)
     w, wy = running[..., _SIDE:] - running[..., :-_SIDE]
-    side = xp.where(w > 1, wy / xp.maximum(w, 1) - _SIDE_MARGIN / xp.sqrt(xp.maximum(w, 1)), -xp.inf)
-    return xp.maximum(side[:, : -_SIDE - 1], side[:, _SIDE + 1 :])
+    mean, error = wy / xp.maximum(w, 1), xp.where(w > 1, 1 / xp.sqrt(xp.maximum(w, 1)), 1e3)
+    far_left, left, right, far_right = (np.s_[:, k : k + count] for k in (0, _SIDE, 2 * _SIDE + 1, 3 * _SIDE + 1))
+    sides = []
+    for near, far, other in ((left, far_left, right), (right, far_right, left)):
+        flat = abs(mean[near] - mean[far]) < _SIDE_MARGIN * 2 * error[near]
+        cliff = flat & (error[far] < 1) & (mean[near] > mean[other] + _CLIFF + _SIDE_MARGIN * error[other])
+        sides.append(xp.where(cliff, (mean[near] + mean[far]) / 2, mean[near] - _SIDE_MARGIN * error[near]))
+    return xp.maximum(*sides)
 
 
 def _line(totals: Array, x: Array, half: int) -> tuple[Array, Array]:

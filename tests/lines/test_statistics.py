@@ -143,7 +143,7 @@ def test_the_edge_of_a_filter_is_not_a_line():
     spectrum = np.fft.fft(noise(np.random.default_rng(10), (50, 4096))) * np.where(
         abs(np.fft.fftfreq(4096)) < 0.2, 1, 0.01
     )
-    assert np.mean(counts(estimate(np.fft.ifft(spectrum)[:, :512], spectrum=False)) > 0) < 0.1
+    assert np.mean(counts(estimate(np.fft.ifft(spectrum)[:, :512], spectrum=False)) > 0) < 0.05
 
 
 def test_a_known_noise_variance_sets_the_threshold_and_the_error_bars():

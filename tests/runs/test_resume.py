@@ -93,5 +93,5 @@ def test_tracks_go_on_across_chunks_jobs_and_a_resume(sbl, tmp_path):
     process.kill()
     process.communicate()
     resumed = sbl(*options, "--jobs", 1, "--resume")
-    assert "after 2,048" in resumed.stderr and resumed.stdout == unbroken
+    assert "after 4,096" in resumed.stderr and resumed.stdout == unbroken
     assert unbroken.count('"track": 0,') == 4200
