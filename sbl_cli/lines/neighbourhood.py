@@ -186,10 +186,13 @@ class Neighbourhood:
         loudest, choosing = xp.log(loudest / self.level), bool(local.optional.any())
         start[:, 0] = xp.minimum(loudest, 0)
         kept, base = local.required, required
+        span = (
+            min(self.bins.shape[1] / 2, problem.span) if hump else 2 * problem.span
+        )  # a hump's teeth are sought on it
         for again in range(2 if choosing and atoms is not None else 1):
             if choosing:
                 gains = self._gains(self._point(required, atoms, start, slopes=False), columns)
-                added = local.optional & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, 2 * problem.span) > 0)
+                added = local.optional & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, span) > 0)
                 if again and bool((added == kept & local.optional).all()):
                     break
                 kept, base = local.required | added, required + _covariance(problem, columns, power * added)

@@ -40,7 +40,8 @@ class Region(NamedTuple):
     """The humps between `low` and `high`, and the lines there whose height is under `cap`, may be replaced.
 
     broad: whether a hump may replace them. hump: the one hump that is to be solved again instead, or −1.
-    goal: the gain of a hump that has already won there, and `centre` is its own.
+    teeth: where a hump has won already, the lines to try beside it, and else 0. goal: the gain that would beat it.
+    centre: that hump's.
     """
 
     row: int
@@ -49,6 +50,7 @@ class Region(NamedTuple):
     cap: float
     broad: bool
     hump: int = -1
+    teeth: int = 0
     goal: float = 0.0
     centre: float = 0.0
 

@@ -29,7 +29,7 @@ _MARGIN = 10
 _TURN, _SHORTEST_TURN = 2**19, 8
 """Samples times regions in a turn, which is about a second's work; and the fewest regions."""
 
-_TEETH = (2, 5)
+_TEETH = (1, 2, 5)
 """Numbers of lines that are tried beside a hump that would replace them."""
 
 _NOTICEABLE = 3.0
@@ -46,6 +46,11 @@ class _Move:
     humps_gone: np.ndarray
     lines: np.ndarray
     hump: Humps | None
+
+    @property
+    def merit(self) -> float:
+        """Where the data cannot tell two descriptions apart, the one with more steady lines stands."""
+        return self.gain + score.SURCHARGE * min(max(self.region.teeth - 1, 0), 2)
 
     @property
     def is_pedestal(self) -> bool:
@@ -77,15 +82,16 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
             tall, place = heights[move.lines_gone], bins[move.lines_gone]
             beside = (tall > tall[:, None]) & (abs(place - place[:, None]) < score.LINK)
             teeth, centre = np.sort(tall[~beside.any(axis=1)])[::-1], float(move.hump.centre[0])
-            caps = {teeth[min(count, len(teeth)) - 1] for count in _TEETH if len(teeth) > 1}
-            again += [move.region._replace(cap=cap, goal=move.gain, centre=centre) for cap in sorted(caps)]
+            for count in sorted({min(count, len(teeth)) for count in _TEETH} - {0}):
+                goal = move.gain - score.SURCHARGE * (count > 1)  # any hump has one peak, so that must earn its place
+                again.append(move.region._replace(cap=teeth[count - 1], teeth=count, goal=goal, centre=centre))
     moves += _moves(survey, humps, again)
 
     lines_stay, humps_stay = np.ones(len(fitted.row), bool), np.ones(len(humps), bool)
     changed, period = np.zeros(len(problem), bool), problem.length if problem.cyclic else inf
     taken: dict[int, list[Region]] = defaultdict(list)
     new_lines, new_humps = [], []
-    for move in sorted(moves, key=lambda move: (move.is_refit, -move.gain)):
+    for move in sorted(moves, key=lambda move: (move.is_refit, -move.merit)):
         region = move.region
         # Moves were judged as if each were the only one, which holds while they are not in each other's windows.
         apart = (
@@ -209,9 +215,11 @@ class _Contest:
         self.incumbent = present - (prices * (self.humps_gone[1] & seen)).sum(axis=1)
         # A rival may not pass for noise what the floor, or the present description, does not.
         self.loudest = xp.maximum(verdict.noise, 1.25 * self.place.level)
-        self.incumbent -= score.SURCHARGE * (contents.goal[chosen] > 0)  # where the data cannot tell, lines stand
         self.again = contents.refitted[chosen] >= 0
-        self.best = xp.where(self.again, -inf, self.incumbent + contents.goal[chosen])
+        # A hump in place of another pays no new surcharge, and would take the lines beside it for a nat or two.
+        swallows = self.humps_gone[1].any(axis=1) & (used & ~standing & ~self.others.optional).any(axis=1)
+        goal = xp.where(contents.teeth[chosen] > 0, contents.goal[chosen], score.SURCHARGE * swallows)
+        self.best = xp.where(self.again, -inf, self.incumbent + goal)
         self.winners: dict[int, tuple[np.ndarray, np.ndarray, Humps | None]] = {}
 
     def try_lines(self, which: Array, lines: Array | None = None, amplitudes: Array | None = None) -> None:

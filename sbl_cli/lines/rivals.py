@@ -54,7 +54,7 @@ class Contents:
 
     def __init__(self, survey: Survey, humps: Humps, regions: list[Region], size: int) -> None:
         fitted, xp, count = survey.fitted, survey.problem.xp, len(survey.problem)
-        self.row, low, high, cap, self.may_be_broad, self.refitted, self.goal, self.centre = (
+        self.row, low, high, cap, self.may_be_broad, self.refitted, self.teeth, self.goal, self.centre = (
             xp.asarray(np.array(column)) for column in zip(*regions, strict=True)
         )
         self.problem = problem = survey.problem.with_samples(survey.residual).take(self.row)
@@ -88,7 +88,7 @@ class Contents:
         weights = (power / power.max(axis=1, keepdims=True)) ** 2
         weights /= weights.sum(axis=1, keepdims=True)
         middle = xp.where(
-            self.goal > 0, self.middle + problem.wrap(self.centre - self.middle), (weights * bins).sum(axis=1)
+            self.teeth == 0, (weights * bins).sum(axis=1), self.middle + problem.wrap(self.centre - self.middle)
         )
         slow = abs(problem.wrap(middle)) < score.slowest(problem) / problem.per_sample  # with its mirror image
         middle = xp.where(slow, 0, middle)
@@ -112,7 +112,7 @@ class Contents:
         allowed = energy(narrow, narrow.samples) + level * _DEAREST * (dropped + 1)
         pair = ~self.may_be_broad & (self.half < 0.5)  # which is doubted only because it is like one decay
         for shape in WAVEFORMS:
-            wanted = (~self.all_steady & self.may_be_broad | (shape is not STEADY)) & (self.goal == 0)
+            wanted = (~self.all_steady & self.may_be_broad | (shape is not STEADY)) & (self.teeth == 0)
             which = xp.flatnonzero(wanted & (~pair | (shape is DECAYING)))
             band, lines = self.band[which], xp.zeros((len(which), 0, shape.last + 1))
             share = 1 / _MOST_NEW if shape.distinct < 1 else 1 / 2 if shape.distinct < np.inf else 3 / 4

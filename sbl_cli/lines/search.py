@@ -54,7 +54,7 @@ class _Round:
 
     Each of these is (B,):
     stale: the samples or their weights are no longer those that the lines were fitted to.
-    unfinished: the lines themselves call for another round.
+    capped: it has as many lines as this round allows. unfinished: the lines themselves call for another round.
     growing: lines are still being found in bulk, and those that are missing would pass for humps or steps.
     """
 
@@ -81,7 +81,7 @@ class _Round:
 
         self.crowded = budget.is_crowded(problem, survey.counts)
         moved = budget.has_moved(problem, before, survey.counts)
-        capped = (survey.counts >= most) & (most < state.given.most_lines)
+        self.capped = capped = (survey.counts >= most) & (most < state.given.most_lines)
         self.growing = in_bulk | capped & (before > DENSE)
         self.unfinished = capped | survey.cut_short & (moved | ~self.crowded)
         self.unfinished |= self.survey.noise.floor_differs(background, xp.where(moved | (self.number < 2), 4 / 3, 10))
@@ -109,7 +109,7 @@ class _Round:
             again |= waiting | self._reshape(~(waiting | self.crowded))
         leaking = weights.leaks(survey) & ~state.tapered & (~again | (self.number > 1))
         state.tapered = state.tapered | leaking
-        again = again & ~self._circling() | leaking
+        again = again & ~self._circling() | leaking | self.capped
         again |= self._restart(~again)
         return again & (self.number < _MOST_ROUNDS - 1)
 

@@ -21,8 +21,8 @@ _AGREEMENT = 1.5
 _SIDE, _SIDE_MARGIN = 3, 2.0
 """See `_higher_side`: its cells, and the standard errors taken off its estimate."""
 
-_CLIFF = 1.5
-"""The fall in log power across a cell, beyond its error, from which it is an edge."""
+_CLIFF, _PLATEAU = 1.5, 5
+"""An edge is a fall in log power of so much beyond its error, after a plateau that is wider than any broad line."""
 
 NARROWEST = 2
 """Cells on each side in the narrowest window, whose 20 bins measure a level to 22%."""
@@ -73,14 +73,15 @@ def _smooth_side(x: Array, y: Array, w: Array, adaptive: bool) -> tuple[Array, A
 def _higher_side(totals: Array) -> Array:
     """A low estimate from the cells on either side of each, whichever is higher: a window across a cliff is neither.
 
-    Where that side is flat for twice as far, and far above the other, it is a filter's passband, and holds to its edge.
+    Where that side is flat for `_PLATEAU` times as far, and well above the other, it is a filter's passband, and holds
+    up to its edge.
     """
-    xp, count = namespace(totals), totals.shape[-1] - 1
-    ends = [totals[::3, :, :1]] * 2 * _SIDE, [totals[::3, :, -1:]] * 2 * _SIDE
-    running = xp.concatenate([*ends[0], totals[::3], *ends[1]], axis=-1)
-    w, wy = running[..., _SIDE:] - running[..., :-_SIDE]
+    xp, count, reach = namespace(totals), totals.shape[-1] - 1, _PLATEAU * _SIDE
+    sums = totals[::3].take(xp.clip(xp.arange(-reach, count + reach + 1), 0, count), axis=-1)
+    w, wy = sums[..., _SIDE:] - sums[..., :-_SIDE]
     mean, error = wy / xp.maximum(w, 1), xp.where(w > 1, 1 / xp.sqrt(xp.maximum(w, 1)), 1e3)
-    far_left, left, right, far_right = (np.s_[:, k : k + count] for k in (0, _SIDE, 2 * _SIDE + 1, 3 * _SIDE + 1))
+    starts = 0, reach - _SIDE, reach + 1, 2 * reach + 1 - _SIDE
+    far_left, left, right, far_right = (np.s_[:, start : start + count] for start in starts)
     sides = []
     for near, far, other in ((left, far_left, right), (right, far_right, left)):
         flat = abs(mean[near] - mean[far]) < _SIDE_MARGIN * 2 * error[near]

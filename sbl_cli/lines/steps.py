@@ -76,6 +76,7 @@ def update(steps: Steps, survey: Survey, humps: Humps, among: Array) -> np.ndarr
             found = found[:0]
         sizes = np.array([_size(level[index], u[index], found, k, deviation) for k in range(len(found))])
         fresh, real = Steps.none(1), abs(sizes) > 2 * deviation  # a slope across a gap only looks like a jump
+        real &= _holds(level[index], found[real], sizes[real])
         fresh.places[0, : real.sum()], fresh.sizes[0, : real.sum()] = index[found[real]], sizes[real]
         moved = abs(fresh.sizes - steps.sizes[row]).max() > 4 * deviation / sqrt(len(index))
         if moved or (fresh.places != steps.places[row]).any():
@@ -114,6 +115,18 @@ def _repeat(places: np.ndarray) -> bool:
     """Whether the jumps are too many for a baseline, or come evenly, as a sawtooth's or a square wave's do."""
     periods = np.diff(places) if len(places) == 3 else places[2:] - places[:-2]
     return len(places) > MOST_STEPS or (len(places) > 2 and np.ptp(periods) < 2 + 0.02 * periods.mean())
+
+
+def _holds(level: np.ndarray, places: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether the three slowest cycles have the power that those steps put there. The edge of a tone's dip has none.
+
+    A trend against the steps can hide half of it.
+    """
+    if not len(places):
+        return True
+    without = level - np.bincount(places, sizes, len(level)).cumsum()
+    before, after = (abs(np.fft.rfft([level, without])[:, 1:4]) ** 2).sum(axis=1)
+    return bool(after < 3 * before)
 
 
 def _size(level: np.ndarray, u: np.ndarray, places: np.ndarray, k: int, deviation: float) -> float:

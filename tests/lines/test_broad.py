@@ -83,6 +83,14 @@ def test_a_voltage_dip_gives_no_interharmonics():
     assert lines["amplitude"][0] == pytest.approx(325 * np.sqrt(np.mean(dip**2)), rel=0.02)
 
 
+def test_the_edges_of_a_dip_are_no_steps():
+    rng, t = np.random.default_rng(0), np.arange(2048) / 10240
+    start, phases = rng.uniform(0.02, 0.09, (8, 1)), rng.uniform(0, 7, (8, 3))
+    waves = tones(2048, 10.004 * np.array([1, 3, 5]), np.array([325, 15, 9]), phases, True)
+    result = estimate(waves * np.where((t > start) & (t < start + 0.06), 0.6, 1) + rng.normal(0, 0.3, waves.shape))
+    assert np.isnan(result.steps).all() and counts(result).max() <= 4
+
+
 def test_a_steady_line_on_the_skirt_of_a_broad_one_keeps_its_row():
     rng = np.random.default_rng(6)
     signals = 14 * wandering(rng, 10, 0.5) * tones(N, 80.3) + tones(N, 92.6, 1.0) + noise(rng, (10, N))
