@@ -95,10 +95,7 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
             nearest = abs(fit.lines[row[prominent], :, FREQUENCY] - centre[prominent, None]).min(axis=1)
             beside[prominent] = (nearest < APART) | (crowding[row, place][prominent] > 1)
     found = Peaks(row, lines, sure, beside).take(prominent)
-    if decay is None:
-        return found
-    found = _without_ripples(found, contrast[prominent])
-    return _free_and_pinned(found) if problem.real else found
+    return _free_and_pinned(found) if problem.real and decay is not None else found
 
 
 def _highest_sidelobe(problem: Problem) -> Array:
@@ -136,21 +133,6 @@ def _free_and_pinned(found: Peaks) -> Peaks:
     free = xp.maximum(both.lines[:, FREQUENCY], 0.3 * half_width(both.lines) * low)
     both.lines[:, FREQUENCY] = xp.where(second, 0, free)
     return replace(both, beside=both.beside | low)
-
-
-def _without_ripples(found: Peaks, contrast: Array) -> Peaks:
-    """Less the peaks on the flanks of a higher one, out to where its Lorentzian is under `_SIDELOBE`."""
-    xp, bins, width = namespace(contrast), found.lines[:, FREQUENCY], half_width(found.lines)
-    keep = xp.ones(len(contrast), bool)
-    for apart in range(1, len(contrast)):
-        near = found.row[:-apart] == found.row[apart:]
-        near &= bins[apart:] - bins[:-apart] < 3 + 4 * (width[:-apart] + width[apart:])
-        if not bool(near.any()):
-            break
-        rising = contrast[apart:] > contrast[:-apart]
-        keep[:-apart] &= ~(near & rising)
-        keep[apart:] &= ~(near & ~rising)
-    return found.take(xp.flatnonzero(keep))
 
 
 def margin_of_adding(problem: Problem, noise: Noise, row: Array, lines: Array, gain: Array, span: Array) -> Array:

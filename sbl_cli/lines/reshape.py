@@ -59,9 +59,6 @@ class _Move:
             return False
         return float(self.hump.half_width[0]) > score.LINK
 
-    def widens(self, humps: Humps) -> bool:
-        return self.hump is not None and bool(self.hump.window[0] > humps.window[self.region.hump])
-
     @property
     def is_refit(self) -> bool:
         return self.region.hump >= 0 and self.hump is not None and not len(self.lines_gone) and not len(self.lines)
@@ -105,13 +102,11 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
         if move.is_pedestal:
             continue
         lines_stay[move.lines_gone] = humps_stay[move.humps_gone] = False
-        changed[region.row] |= not move.is_refit or move.gain > _NOTICEABLE or move.widens(humps)
+        changed[region.row] |= not move.is_refit or move.gain > _NOTICEABLE
         new_lines.append(LineSet(xp.full(len(move.lines), region.row), xp.asarray(move.lines)))
         new_humps += [move.hump] if move.hump else []
     lines = LineSet.join([LineSet(fitted.row, fitted.lines).take(xp.asarray(lines_stay)), *new_lines])
     humps = Humps.join([humps.take(xp.asarray(humps_stay)), *new_humps])
-    # A hump that fills its window leaves the noise there unmeasured.
-    humps = replace(humps, noise=xp.maximum(humps.noise, survey.noise.floor_in_cells()[0].min(axis=1)[humps.row]))
     return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
 
 
@@ -204,15 +199,10 @@ class _Contest:
         verdict = self.place.judge(
             Local(lines, amplitudes, used, used & False), xp.full(len(chosen), inf), with_own=True
         )
-        present = verdict.score
-        if bool(self.others.optional.any()):  # a rival gets no credit for lines that could go without it
-            pruned = replace(self.others, required=used & ~self.others.optional)
-            present = xp.maximum(present, self.place.judge(pruned, xp.full(len(chosen), inf), with_own=True).score)
-        first = ~(contents.hump_used[chosen] & ~member & (humps.middle[places] != 0)).any(axis=1)
-        self.price, gone = score.hump_price(problem, self.middle, first), self.humps_gone[0]
-        prices = humps.price[gone] + score.hump_price(problem, humps.middle[gone], first[:, None])
+        self.price, gone = score.hump_price(problem, self.middle), self.humps_gone[0]
+        prices = humps.price[gone] + score.hump_price(problem, humps.middle[gone])
         seen = abs(problem.wrap(humps.middle[gone] - self.middle[:, None])) < window / 2
-        self.incumbent = present - (prices * (self.humps_gone[1] & seen)).sum(axis=1)
+        self.incumbent = verdict.score - (prices * (self.humps_gone[1] & seen)).sum(axis=1)
         # A rival may not pass for noise what the floor, or the present description, does not.
         self.loudest = xp.maximum(verdict.noise, 1.25 * self.place.level)
         self.again = contents.refitted[chosen] >= 0

@@ -99,16 +99,14 @@ def slowest(problem: Problem) -> float:
     return SLOWEST * problem.baseline
 
 
-def hump_price(problem: Problem, middle: Array, first: Array) -> Array:
+def hump_price(problem: Problem, middle: Array) -> Array:
     """The baseline, which is the hump at zero frequency, has no place to search for. In a real signal it has no rival
     shape either; in a complex one, lines are as likely there as anywhere.
-
-    What makes one tone wander makes others wander too, so only the `first` hump of a signal pays the whole surcharge.
     """
     return problem.xp.where(
         middle == 0,
         price(problem, SPLIT_SPAN) + (not problem.real) * SURCHARGE * 2,
-        price(problem) + SURCHARGE * (1 + first) / 2,
+        price(problem) + SURCHARGE,
     )
 
 

@@ -71,29 +71,23 @@ class _Round:
         self.stale = _reweigh(state, survey, robust)
         if bool(self.stale.any()):
             survey = survey.reweighted(state.weighted())
-        in_bulk = budget.is_growing(problem, before, survey.counts) & self.early
+        self.growing = budget.is_growing(problem, before, survey.counts) & self.early
         measured = floor.measure(problem, survey.powers())
         state.floor = measured and budget.under_clusters(
-            measured.after(state.floor if self.number else None), survey, in_bulk
+            measured.after(state.floor if self.number else None), survey, self.growing
         )
         self.survey = replace(survey, noise=replace(survey.noise, background=replace(background, floor=state.floor)))
         self.bumps = bumps.find(self.survey)
 
         self.crowded = budget.is_crowded(problem, survey.counts)
         moved = budget.has_moved(problem, before, survey.counts)
-        self.capped = capped = (survey.counts >= most) & (most < state.given.most_lines)
-        self.growing = in_bulk | capped & (before > DENSE)
-        self.unfinished = capped | survey.cut_short & (moved | ~self.crowded)
+        self.capped = (survey.counts >= most) & (most < state.given.most_lines)
+        self.unfinished = self.capped | survey.cut_short & (moved | ~self.crowded)
         self.unfinished |= self.survey.noise.floor_differs(background, xp.where(moved | (self.number < 2), 4 / 3, 10))
-        self.unfinished |= moved & self.humped  # a hump's waveform allows for the lines beside it
 
     @property
     def early(self) -> bool:
         return self.number < _MOST_ROUNDS // 2
-
-    @property
-    def humped(self) -> Array:
-        return counts(self.humps.row, len(self.state.rows)) > 0
 
     def revise(self, wanted: Array) -> Array:
         """Change the steps, the shapes or the taper, or start again. Returns which of the `wanted` signals go on."""
@@ -147,7 +141,8 @@ class _Round:
     def _restart(self, settled: Array) -> Array:
         """(B,) which of the `settled` signals start again from the pencil's lines."""
         state, survey = self.state, self.survey
-        strained = self.humped | survey.noise.bumpy | (survey.counts > 3) & (state.given.shape is DECAYING)
+        humped = counts(self.humps.row, len(settled)) > 0
+        strained = humped | survey.noise.bumpy | (survey.counts > 3) & (state.given.shape is DECAYING)
         wanted = settled & strained & ~state.restarted & weights.measurable(survey.noise)
         if not bool(wanted.any()):
             return wanted
@@ -186,7 +181,6 @@ def _reweigh(state: State, survey: Survey, robust: bool) -> Array:
     factors = xp.ones((1, 1)) if factors is None else factors
     change = abs(xp.log(factors / state.factors))
     changed = (change.max(axis=1) > 1.5) | (change.mean(axis=1) > 0.1)
-    changed &= (change.max(axis=1) > 3) | (state.history.shape[1] < 4)  # later, only a gross change counts
     if state.given.times is None:  # lines that are solved among their neighbours need weights that leak little
         changed &= (survey.counts <= DENSE) | ((factors < weights.SET_ASIDE).mean(axis=1) < 0.01)
     state.factors = xp.where(changed[:, None], factors, state.factors)

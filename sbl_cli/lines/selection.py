@@ -195,9 +195,7 @@ def _insignificant(problem: Problem, fit: Fit, noise: Noise) -> Array:
     standing = xp.where(pinned, xp.inf, fit.losses)
     both = before_next & weak & following(weak)
     stronger = standing > following(standing)
-    dropped = weak & ~(both & stronger) & ~preceding(both & ~stronger)
-    # An offset goes last: at uneven times, lines at its aliases can stand in for it.
-    return dropped & ~(pinned & (dropped & ~pinned).any(axis=1, keepdims=True))
+    return weak & ~(both & stronger) & ~preceding(both & ~stronger)
 
 
 def _idle_parameters(problem: Problem, fit: Fit, noise: Noise) -> Array:

@@ -30,9 +30,6 @@ _REFITTED, _MOST_REFITTED = 6, 24
 ALIASING = 0.25
 """The power from which a sidelobe is an alias. Under it, a line at the threshold leads its rival by 9 nats or more."""
 
-_SPLIT = 0.3
-"""Bins from a line at which its split starts: about the least that `closest` allows in noise."""
-
 
 @dataclass(frozen=True)
 class Exchange(Columns):
@@ -64,13 +61,7 @@ class Trials:
     def additions(self, peaks: Peaks) -> Exchange:
         problem, xp, row = self.problem, self.problem.xp, peaks.row
         members = self._around(row, peaks.lines)
-        old, new = self.fit.lines[row[:, None], members], peaks.lines.copy()
-        if self.fit.size and not problem.shape.last:  # a fitted line pushes the peak of a missing neighbour away
-            offset = problem.wrap(new[:, :1] - old[..., FREQUENCY])
-            nearest = xp.take_along_axis(offset, xp.argmin(abs(offset), axis=1)[:, None], axis=1)[:, 0]
-            inward = xp.where(abs(nearest) < _SPLIT, nearest - xp.where(nearest < 0, -_SPLIT, _SPLIT), 0.4 * nearest)
-            moves = (abs(nearest) < NEIGHBOURS) & ~(problem.pinned(new) & (nearest != 0))
-            new[:, FREQUENCY] = problem.fold(new[:, FREQUENCY] - inward * moves)
+        old, new = self.fit.lines[row[:, None], members], peaks.lines
         level, dof = self.noise.under(row, new)
         needed = 0.6 * level * dof * -xp.expm1(-(4 + problem.snapshots) / dof)  # well under any threshold
         lines, near, gain = self._run(row, members, xp.concatenate([old, new[:, None]], axis=1), needed)
@@ -113,9 +104,6 @@ class Trials:
         between = other - one
         between[:, FREQUENCY] = problem.wrap(between[:, FREQUENCY])
         merged = xp.where(xp.isnan(between), xp.where(share > 0.5, other, one), one + share * between)
-        if problem.shape.last and problem.real:  # a decay at zero and its neighbour may be one mode of low Q
-            merged = xp.where(one[:, :1] == 0, one, merged)
-            merged[:, FREQUENCY] += (one[:, FREQUENCY] == 0) * (4 * CLOSEST + half_width(one) / 2)
         return self._replace(row, xp.stack([left, right], axis=1), merged, near[which, left])
 
     def pinnings(self) -> Exchange | None:

@@ -43,6 +43,24 @@ def tones(n, bins, amplitudes=1.0, phases=0.0, real=False, decay=0.0, times=None
     return total.real if real else total
 
 
+def wandering(rng, count, bins, n=512):
+    """Unit tones at zero frequency whose frequency walks about it by that many bins RMS."""
+    walk = rng.normal(size=(count, n)).cumsum(axis=1)
+    walk -= walk.mean(axis=1, keepdims=True)
+    return np.exp(2j * np.pi * (walk * bins / walk.std(axis=1, keepdims=True)).cumsum(axis=1) / n)
+
+
+def resonances(rng, count, width, n=512):
+    pole = np.exp(-np.pi * width / n)
+    return lfilter([np.sqrt(1 - pole**2)], [1, -pole], noise(rng, (count, 4 * n)))[:, -n:]
+
+
+def orbit(n):
+    """A steady cadence with a gap, seen from a moving platform."""
+    ticks = np.delete(np.arange(n + n // 10), np.s_[n // 2 : n // 2 + n // 10])
+    return ticks + 0.1 * np.sin(ticks * 9 / n)
+
+
 def spaced(rng, n, count, gap):
     """Ascending bins within the complex band, at least `gap` apart around it."""
     return np.sort(rng.random(count)) * (n - (count + 1) * gap) + gap * np.arange(1, count + 1) - n / 2

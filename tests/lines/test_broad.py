@@ -2,24 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter, sawtooth
+from scipy.signal import sawtooth
 
 from sbl_cli import estimate
-from tests.lines.scenes import coloured, complete, counts, noise, share_right, tones
+from tests.lines.scenes import coloured, complete, counts, noise, resonances, share_right, tones, wandering
 
 N = 512
-
-
-def wandering(rng, count, bins, n=N):
-    """Unit tones at zero frequency whose frequency walks about it by that many bins RMS."""
-    walk = rng.normal(size=(count, n)).cumsum(axis=1)
-    walk -= walk.mean(axis=1, keepdims=True)
-    return np.exp(2j * np.pi * (walk * bins / walk.std(axis=1, keepdims=True)).cumsum(axis=1) / n)
-
-
-def resonances(rng, count, width, n=N):
-    pole = np.exp(-np.pi * width / n)
-    return lfilter([np.sqrt(1 - pole**2)], [1, -pole], noise(rng, (count, 4 * n)))[:, -n:]
 
 
 @pytest.mark.parametrize("sampling", ["complex", "real", "gaps", "uneven", "joint", "band"])

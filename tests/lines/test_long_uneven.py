@@ -7,13 +7,7 @@ import sbl_cli
 from sbl_cli.analysis import stand_ins
 from sbl_cli.lines import moments, sums
 from sbl_cli.lines.fit import evaluate
-from tests.lines.scenes import noise, problem_of
-
-
-def orbit(n):
-    """A steady cadence with a gap, seen from a moving platform."""
-    ticks = np.delete(np.arange(n + n // 10), np.s_[n // 2 : n // 2 + n // 10])
-    return ticks + 0.1 * np.sin(ticks * 9 / n)
+from tests.lines.scenes import noise, orbit, problem_of
 
 
 @pytest.mark.parametrize("real", [False, True])
