@@ -26,9 +26,6 @@ _WIDEST = 0.75 * WINDOWS[-1]
 """Bins in a region that a hump may describe. The rest of the window measures the noise."""
 
 
-_STANDING = 10.0
-"""The ratio to a chain's median power from which a line may be steady while the rest are not."""
-
 _CLEAR = 300.0
 """The ratio to the noise from which lines that stand apart are no hump: its skirts would hold weaker lines too."""
 
@@ -47,9 +44,9 @@ class Region(NamedTuple):
     row: int
     low: float
     high: float
-    cap: float
     broad: bool
     hump: int = -1
+    cap: float = np.inf
     teeth: int = 0
     goal: float = 0.0
     centre: float = 0.0
@@ -61,25 +58,10 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     if not (doubted.any() or len(humps) or bumps):
         return []
     row, bins, reach = map(to_host, (fitted.row, fitted.lines[:, FREQUENCY], half_width(fitted.lines)))
-    heights = np.where(to_host(problem.pinned(fitted.lines)), np.inf, to_host(fitted.heights))
     hump_row, centre, width = map(to_host, (humps.row, humps.centre, humps.half_width))
     skirts = to_host(humps.skirts > 2 * humps.noise)  # then the larger window
     reaches = np.clip(np.maximum(3 * width, 8 * skirts), 1, _WIDEST / 2)
-    regions = [
-        Region(int(hump_row[k]), centre[k] - half, centre[k] + half, np.inf, True, k) for k, half in enumerate(reaches)
-    ]
-
-    def around(r: int, low: float, high: float, broad: bool) -> Iterator[Region]:
-        own = slice(*np.searchsorted(row, [r, r + 1]))
-        inside = heights[own][
-            (bins[own] - low) % problem.length <= high - low
-            if problem.cyclic
-            else (bins[own] >= low) & (bins[own] <= high)
-        ]
-        inside = inside[np.isfinite(inside)]
-        yield Region(r, low, high, np.inf, broad)
-        if len(inside) > 3 and inside.max() > (cap := _STANDING * np.median(inside)):
-            yield Region(r, low, high, cap, broad)
+    regions = [Region(int(hump_row[k]), centre[k] - half, centre[k] + half, True, k) for k, half in enumerate(reaches)]
 
     for r in np.union1d(row[doubted > 0], hump_row).tolist():
         own, mine = slice(*np.searchsorted(row, [r, r + 1])), hump_row == r
@@ -87,15 +69,15 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
         doubt = np.append(doubted[own], np.full(mine.sum(), 3))
         for low, high, members in _chains(middle, spread, problem.length if problem.cyclic else np.inf):
             if doubt[members].max() and not (len(members) == 1 and doubt[members[0]] == 3):
-                regions += around(r, low - 1e-6, high + 1e-6, high - low <= _WIDEST and doubt[members].max() > 1)
+                regions.append(Region(r, low - 1e-6, high + 1e-6, high - low <= _WIDEST and doubt[members].max() > 1))
     for bump in bumps:
         broad = bump.width <= _WIDEST and (not bump.at_edge or bump.top > _STEEP * bump.base)
         top = min(max(bump.centre, bump.low), bump.high)
         low, high = max(bump.low, top - _WIDEST / 3), min(bump.high, top + _WIDEST / 3)
         if broad:
-            regions += around(bump.row, low, high, True)
+            regions.append(Region(bump.row, low, high, True))
         if not broad or bump.high - bump.low > 2 * (high - low):
-            regions.append(Region(bump.row, bump.low, bump.high, np.inf, False))
+            regions.append(Region(bump.row, bump.low, bump.high, False))
     return regions
 
 
@@ -118,7 +100,6 @@ def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]
             names[region.row],
             round(middle / 2),
             size,
-            region.cap < np.inf,
             region.broad,
             region.hump < 0,
             near,

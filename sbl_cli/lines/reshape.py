@@ -55,7 +55,7 @@ class _Move:
     @property
     def is_pedestal(self) -> bool:
         """Whether the hump is only the noise under lines that stand, and wide enough for the floor to follow."""
-        if self.hump is None or self.region.cap == inf or len(self.humps_gone) or float(self.hump.middle[0]) == 0:
+        if self.hump is None or not self.region.teeth or len(self.humps_gone) or float(self.hump.middle[0]) == 0:
             return False
         return float(self.hump.half_width[0]) > score.LINK
 
@@ -107,6 +107,8 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
         new_humps += [move.hump] if move.hump else []
     lines = LineSet.join([LineSet(fitted.row, fitted.lines).take(xp.asarray(lines_stay)), *new_lines])
     humps = Humps.join([humps.take(xp.asarray(humps_stay)), *new_humps])
+    # A hump that fills its window leaves the noise there unmeasured.
+    humps = replace(humps, noise=xp.maximum(humps.noise, survey.noise.floor_in_cells()[0].min(axis=1)[humps.row]))
     return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
 
 

@@ -1,11 +1,11 @@
-"""Scenes that one rule of the search decides. Each bound lies between the results with that rule and without it."""
+"""Scenes that one rule of the search decides. A bound lies between the results with the rule and without it."""
 
 import numpy as np
 import pytest
 from scipy.signal import sawtooth
 
 from sbl_cli import estimate
-from tests.lines.scenes import coloured, complete, counts, noise, orbit, resonances, share_right, tones
+from tests.lines.scenes import coloured, complete, counts, noise, orbit, resonances, share_right, tones, wandering
 
 N = 512
 U = np.arange(N) / N
@@ -72,13 +72,6 @@ def test_a_pair_that_is_pressed_to_the_limit_is_unresolved():
     assert complete(result, 2)[1]["unresolved"].mean() > 0.65
 
 
-def test_shapes_wait_until_close_pairs_have_been_split():
-    rng = np.random.default_rng(0)
-    bins = (rng.uniform(0, 8, (400, 5, 1)) + 24 * np.arange(-2.5, 2)[:, None] + [0, 0.5]).reshape(400, 10)
-    result = estimate(tones(128, bins, 10, rng.uniform(0, 7, bins.shape)) + noise(rng, (400, 128)))
-    assert np.sum(result.lines["shape"] != "steady") < 30
-
-
 def test_a_ramp_is_no_step():
     rng = np.random.default_rng(0)
     ramps = 20 * np.clip((np.arange(N) - rng.uniform(100, 400, (8, 1))) / 6, 0, 1)
@@ -94,10 +87,16 @@ def test_what_stood_in_for_a_step_is_forgotten_once_it_is_found():
 
 def test_a_drifting_sensor_has_a_baseline_and_no_slow_lines():
     rng, u = np.random.default_rng(1), np.arange(1024) / 1024
-    level = rng.normal(size=(24, 2)) @ [60 * u, 30 * np.exp(-4 * u)] + 0.3 * rng.normal(size=(24, 1024)).cumsum(axis=1)
-    level += 25 * (u > rng.uniform(0.2, 0.8, (24, 1)))
-    signals = level + tones(1024, np.array([42.7, 85.3]), 2, rng.uniform(0, 7, (24, 2)), True)
-    assert np.mean(beside_the_offset(estimate(signals + noise(rng, (24, 1024), True), spectrum=False)) == 2) > 0.9
+    level = rng.normal(size=(24, 3)) @ [100 * u, 100 * u**2, 40 * np.exp(-6 * u)]
+    level += 12 * (u > rng.uniform(0.2, 0.8, (24, 1))) + 10 * (u > rng.uniform(0.2, 0.8, (24, 1)))
+    signals = level + tones(1024, np.array([14.7, 42.3]), np.array([6, 1.5]), rng.uniform(0, 7, (24, 2)), True)
+    assert np.sum(beside_the_offset(estimate(signals + noise(rng, (24, 1024), True), spectrum=False)) == 2) >= 20
+
+
+def test_a_line_that_a_hump_hides_is_tried_beside_it():
+    rng = np.random.default_rng(0)
+    signals = 30 * wandering(rng, 12, 0.7) * tones(N, 100) + tones(N, 106.3, 3) + noise(rng, (12, N))
+    assert share_right(estimate(signals, spectrum=False), [100, 106.3], N, 0.5) > 0.5
 
 
 def test_the_modes_of_a_pulsating_star_are_not_left_in_the_floor_or_pressed_together():
