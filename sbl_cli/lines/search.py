@@ -16,7 +16,7 @@ from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.report import Report, report
 from sbl_cli.lines.reshape import reshape
-from sbl_cli.lines.score import margin
+from sbl_cli.lines.score import LINK, margin
 from sbl_cli.lines.selection import select
 from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
 from sbl_cli.lines.state import State
@@ -26,7 +26,7 @@ _MOST_ROUNDS = 14
 """A cap, which only signals with dozens of broad and crowded lines reach. Steps and bulk growth get the first half."""
 
 _FIRST_LINES = 12
-"""A round may double a signal's lines and add so many, before the floor gets its chance to explain them."""
+"""A round may double a few lines, or quadruple many, and add so many, before the floor can explain them instead."""
 
 
 def search(state: State, reference: float, robust: bool, if_plain: bool) -> list[Report]:
@@ -63,7 +63,8 @@ class _Round:
         self.humps, self.factors = state.humps, state.factors
         problem, background = state.for_lines()
         xp, before = problem.xp, counts(state.lines.row, len(problem))
-        most = xp.minimum((4 if budget.is_long(problem) else 2) * before + _FIRST_LINES, state.given.most_lines)
+        growth = xp.where(budget.is_long(problem) | (before > DENSE) & (self.number > 0), 4, 2)
+        most = xp.minimum(growth * before + _FIRST_LINES, state.given.most_lines)
         self.groups = list(select(problem, _with_offsets(problem, state.lines), background, most, not self.number))
         survey, self.mass = Survey.of(problem, self.groups, background), problem.mass
         state.lines = LineSet(survey.fitted.row, survey.fitted.lines)
@@ -82,6 +83,9 @@ class _Round:
         self.crowded = budget.is_crowded(problem, survey.counts)
         moved = budget.has_moved(problem, before, survey.counts)
         self.capped = (survey.counts >= most) & (most < state.given.most_lines)
+        if bool(self.capped.any()):  # the teeth of a comb stand apart, and lines that are fitted to a hump do not
+            apart = counts(survey.fitted.row[survey.neighbours[1] > LINK], len(problem))
+            self.growing = self.growing | self.capped & (4 * apart > 3 * survey.counts)
         self.unfinished = self.capped | survey.cut_short & (moved | ~self.crowded)
         self.unfinished |= self.survey.noise.floor_differs(background, xp.where(moved | (self.number < 2), 4 / 3, 10))
 

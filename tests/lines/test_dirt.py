@@ -140,3 +140,8 @@ def test_white_noise_before_long_padding_has_a_flat_floor():
     rng, n = np.random.default_rng(2), 100_000
     signal = (tones(n, 12_345.6, real=True) + 0.01 * rng.normal(size=n)) * (np.arange(n) < n // 4)
     assert np.ptp(estimate(signal).floor) == 0
+
+
+def test_a_staircase_is_a_trend_and_its_harmonics():
+    lines = estimate(np.arange(10_000) // 500, fs=20, spectrum=False).lines
+    assert np.sum(lines["shape"] != "steady") <= 1 and len(lines["shape"]) > 240
