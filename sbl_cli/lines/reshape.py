@@ -67,22 +67,13 @@ class _Move:
 def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSet, Humps, Array]:
     """The lines and humps after the best moves, and (B,) which signals changed."""
     problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
-    heights, bins, again = to_host(fitted.heights), to_host(fitted.lines[:, FREQUENCY]), []
+    heights, bins = to_host(fitted.heights), to_host(fitted.lines[:, FREQUENCY])
     moves, waiting = [], _by_strength(regions, to_host(fitted.row), bins, heights, problem.length)
     while waiting:
         moves += (won := _moves(survey, humps, [region for turn, region in waiting if not turn]))
         going = {move.region.row for move in won if not move.is_refit}
         waiting = [(turn - 1, region) for turn, region in waiting if turn and region.row in going]
-    # Beside a hump that is sized to hold them all, no line is significant; so the strongest are tried as a group.
-    for move in moves:
-        if move.hump and move.region.hump < 0:
-            tall, place = heights[move.lines_gone], bins[move.lines_gone]
-            beside = (tall > tall[:, None]) & (abs(place - place[:, None]) < score.LINK)
-            teeth, centre = np.sort(tall[~beside.any(axis=1)])[::-1], float(move.hump.centre[0])
-            for count in sorted({min(count, len(teeth)) for count in _TEETH} - {0}):
-                goal = move.gain - score.SURCHARGE * (count > 1)  # any hump has one peak, so that must earn its place
-                again.append(move.region._replace(cap=teeth[count - 1], teeth=count, goal=goal, centre=centre))
-    moves += _moves(survey, humps, again)
+    moves += _moves(survey, humps, [region for move in moves for region in _with_teeth(move, bins, heights)])
 
     lines_stay, humps_stay = np.ones(len(fitted.row), bool), np.ones(len(humps), bool)
     changed, period = np.zeros(len(problem), bool), problem.length if problem.cyclic else inf
@@ -110,6 +101,21 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
     # A hump that fills its window leaves the noise there unmeasured.
     humps = replace(humps, noise=xp.maximum(humps.noise, survey.noise.floor_in_cells()[0].min(axis=1)[humps.row]))
     return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
+
+
+def _with_teeth(move: _Move, bins: np.ndarray, heights: np.ndarray) -> Iterator[Region]:
+    """Beside a hump that is sized to hold them all, no line is significant; so the strongest are tried as a group.
+
+    Any hump has one peak, so a lone line must beat it outright.
+    """
+    if move.hump is None or move.region.hump >= 0:
+        return
+    tall, place = heights[move.lines_gone], bins[move.lines_gone]
+    beside = (tall > tall[:, None]) & (abs(place - place[:, None]) < score.LINK)
+    teeth, centre = np.sort(tall[~beside.any(axis=1)])[::-1], float(move.hump.centre[0])
+    for count in sorted({min(count, len(teeth)) for count in _TEETH} - {0}):
+        goal = move.gain - score.SURCHARGE * (count > 1)
+        yield move.region._replace(cap=teeth[count - 1], teeth=count, goal=goal, centre=centre)
 
 
 def _by_strength(

@@ -46,6 +46,7 @@ def search(state: State, reference: float, robust: bool, if_plain: bool) -> list
         reports += round_.report(wanted & ~again, reference)
         if not bool((again := wanted & again).any()):
             return reports
+        del round_  # before the next takes as much memory again
         state.keep(again)
 
 
