@@ -29,8 +29,7 @@ Label = TypeVar("Label")
 Reply = TypeVar("Reply")
 
 # Chunk sizes, in samples. They do not depend on the number of jobs, so that neither does any rounding.
-_GPU_CHUNK = 2**24  # the launches of a chunk cost about the same however many signals it holds
-_GPU_CHUNK_WITH_SPECTRUM = 2**21  # a spectrum is 24 times the size of its signal
+_GPU_CHUNK = 2**21  # enough for its launches to take a few microseconds for each short signal
 
 _MOST_PIECES = 256
 _FILES_PER_TASK = 32
@@ -83,8 +82,6 @@ class Engine:
                 note(why)
         if self._device == "cpu":
             self.chunk_weight = CPU_CHUNK if request.keep_spectrum else 2 * CPU_CHUNK
-        elif request.keep_spectrum or placement.scheduler:
-            self.chunk_weight = _GPU_CHUNK_WITH_SPECTRUM
         else:
             self.chunk_weight = _GPU_CHUNK
 
