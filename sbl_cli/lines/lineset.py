@@ -78,6 +78,6 @@ class LineSet(Columns):
         for parameter in (DECAY, DRIFT):
             last[row[~xp.isnan(lines[:, parameter])]] = parameter
         kinds = (starts[1:] - starts[:-1]) * PARAMETERS + last
-        for kind in to_host(xp.unique(kinds[among])).tolist():
+        for kind in sorted(set(to_host(kinds[among].astype(xp.int32)).tolist())):
             rows = xp.flatnonzero(among & (kinds == kind))
             yield rows, lines[:, : kind % PARAMETERS + 1][starts[rows, None] + xp.arange(kind // PARAMETERS)]
