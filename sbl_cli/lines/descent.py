@@ -6,12 +6,12 @@ import itertools
 from dataclasses import dataclass
 from math import inf, log, pi
 
-from sbl_cli.devices import Array
+from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.handover import is_small, where_quicker
 from sbl_cli.devices.tuning import progress
 from sbl_cli.lines.fit import Fit, evaluate
 from sbl_cli.lines.lineset import Columns
-from sbl_cli.lines.normal import Windows, diagonal
+from sbl_cli.lines.normal import FIXED, Windows, diagonal
 from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
 from sbl_cli.lines.shapes import DECAY, FREQUENCY, STEADY, mean_envelope, value_of
 from sbl_cli.spectrum.step import squared
@@ -164,9 +164,9 @@ def steady_gaps(problem: Problem, lines: Array) -> Array:
 def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Array, Array, Array | None]:
     """The damped Gauss-Newton step of the lines, each one's part of the fall in `rss`, and the gaps it must leave."""
     xp, windows = problem.xp, Windows.of(problem, fit.size)
-    curvature = fit.curvature.copy()
+    curvature, gradient = fit.curvature.copy(), fit.gradient[..., None]
     diagonal(curvature)[...] *= (1 + damping)[:, None, None]
-    step = windows.by_line(xp.linalg.solve(curvature, fit.gradient[..., None])[..., 0])
+    step = windows.by_line(xp.linalg.solve(curvature, gradient)[..., 0])
     least = None
     if fit.size > 1 and problem.shape is STEADY:
         gaps = steady_gaps(problem, fit.lines)
@@ -177,7 +177,24 @@ def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Arr
         if len(close):
             limit = xp.minimum(closest(problem.take(close), fit.take(close), level[close]), gaps[close])
             least[close] = xp.maximum(least[close], limit)
+            # Two lines that are pressed together move as one, or else their fit crawls.
+            pressed = (gaps < 1.02 * least) & (following(step[..., FREQUENCY]) < step[..., FREQUENCY])
+            rows = xp.flatnonzero(pressed.any(axis=1))
+            if len(rows):
+                tied, pressed = curvature[rows], windows.gather(pressed[rows])
+                width = pressed.shape[-1]
+                tied[..., :width, :width] += _springs(pressed, diagonal(tied)[..., :width])
+                step[rows] = windows.by_line(xp.linalg.solve(tied, gradient[rows])[..., 0])
     return step / (2 * pi), (step * windows.by_line(fit.gradient)).sum(axis=2), least
+
+
+def _springs(pressed: Array, own: Array) -> Array:
+    """Curvature that ties each pressed line to the next, where `own` is the diagonal that it adds to."""
+    xp = namespace(own)
+    own = xp.where(own < FIXED, own, 0)
+    stiffness = 1e4 * pressed * (own + following(own))
+    difference = xp.roll(xp.eye(own.shape[-1]), 1, axis=1) - xp.eye(own.shape[-1])
+    return difference.T @ (stiffness[..., None] * difference)
 
 
 def _moved(problem: Problem, lines: Array, step: Array, least: Array | None) -> Array:

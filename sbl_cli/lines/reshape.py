@@ -214,7 +214,7 @@ class _Contest:
         # A rival may not pass for noise what the floor, or the present description, does not.
         self.loudest = xp.maximum(verdict.noise, 1.25 * self.place.level)
         self.again = contents.refitted[chosen] >= 0
-        # A hump in place of another pays no new surcharge, and would take lines of more power than its own for a nat or two.
+        # A hump in place of another pays no new surcharge, and would take even stronger lines for a nat or two.
         replaced = (survey.fitted.heights[self.local[0]] * (used & ~standing & ~self.others.optional)).sum(axis=1)
         held = (xp.exp(humps.parameters[gone, broad.POWER]) * self.humps_gone[1]).sum(axis=1)
         swallows = (held > 0) & (replaced > 2 * held)

@@ -5,7 +5,20 @@ import pytest
 from scipy.signal import sawtooth
 
 from sbl_cli import estimate
-from tests.lines.scenes import coloured, complete, counts, noise, orbit, resonances, share_right, tones, wandering
+from sbl_cli.lines.descent import refine
+from sbl_cli.lines.fit import evaluate
+from tests.lines.scenes import (
+    coloured,
+    complete,
+    counts,
+    noise,
+    orbit,
+    problem_of,
+    resonances,
+    share_right,
+    tones,
+    wandering,
+)
 
 N = 512
 U = np.arange(N) / N
@@ -115,3 +128,12 @@ def test_a_trial_refits_the_lines_at_its_aliases():
     samples = np.cos(2 * np.pi * (np.outer(times, true) + rng.random(20))) @ np.geomspace(0.5, 20, 20)
     result = estimate(samples + rng.normal(size=3000), times=times, band=(0, 5), spectrum=False)
     assert result.lines["frequency"] == pytest.approx(true, abs=5e-4)
+
+
+def test_a_pair_that_is_pressed_together_moves_as_one():
+    rng = np.random.default_rng(0)
+    problem = problem_of((tones(64, np.full((100, 1), 20.0), 3) + noise(rng, (100, 64)))[:, None])
+    start, level = np.tile([[20.0], [20.3]], (100, 1, 1)), np.full((100, 1), np.inf)
+    fit = refine(problem, start, level, tol=0.01)
+    shifted = np.min([evaluate(problem, fit.lines + shift).rss for shift in (-0.02, 0.02)], axis=0)
+    assert np.mean(fit.rss - shifted > 0.02) < 0.05
