@@ -41,7 +41,7 @@ def is_small(like: Array, samples: int) -> bool:
 
 
 def where_quicker(like: Array, samples: int, work: Callable[..., R], *arguments: Any) -> R:
-    """`work(*arguments)`, with its arrays on the device that has `like`. It may not change its arguments."""
+    """`work(*arguments)`, with its arrays on the device that has `like`. Its changes to its arguments may be lost."""
     if not is_small(like, samples):
         return work(*arguments)
     xp = namespace(like)

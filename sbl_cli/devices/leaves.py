@@ -22,8 +22,8 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 class jit(Generic[P, R]):
     """Compile a function with Numba at its first call, so that importing its module loads nothing.
 
-    The code releases the GIL, and is cached where a folder can be written. It may call other `jit` functions, but
-    Numba's cache misses edits to those of another file until the caller's file is touched too.
+    The code releases the GIL, and is cached where a folder can be written. It may call other `jit` functions of
+    its own file only, since Numba's cache misses edits elsewhere.
     """
 
     def __init__(self, function: Callable[P, R]) -> None:

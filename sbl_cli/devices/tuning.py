@@ -49,7 +49,7 @@ def weighed(worth: float) -> Iterator[None]:
 
 
 def compiled() -> bool:
-    """Whether CPU work uses Numba's kernels, its FFT among them. Results are the same either way, to rounding."""
+    """Whether CPU work uses Numba's kernels. Results are the same either way, to rounding."""
     return _workload.get() >= COMPILE_FROM
 
 

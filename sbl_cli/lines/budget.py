@@ -43,7 +43,7 @@ def is_long(problem: Problem) -> bool:
 
 def is_crowded(problem: Problem, lines: Array | int) -> Array:
     """Whether there are so many lines that a round makes only `MOVES` moves, of `STEPS` steps of the fit each."""
-    return is_long(problem) & (lines > _CROWD)
+    return is_long(problem) & are_many(problem, lines)
 
 
 def are_many(problem: Problem, lines: Array | int) -> Array:

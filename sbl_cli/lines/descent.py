@@ -94,14 +94,8 @@ def _descend(
             keep = xp.flatnonzero(going)
             if not len(keep):
                 break
-            problem, fit, course, rows, step = (
-                problem.take(keep),
-                fit.take(keep),
-                course.take(keep),
-                rows[keep],
-                step[keep],
-            )
-            least = None if least is None else least[keep]
+            problem, fit, course = problem.take(keep), fit.take(keep), course.take(keep)
+            rows, step, least = rows[keep], step[keep], None if least is None else least[keep]
             if is_small(rows, samples := problem.samples.size):
                 best.put(rows, where_quicker(rows, samples, _descend, problem, None, fit, course, taken, tol, hasty))
                 break
@@ -144,9 +138,8 @@ def closest(problem: Problem, fit: Fit, level: Array) -> Array:
     middle = amplitudes * xp.exp(2j * pi * (problem.middle + problem.first) * fit.lines[:, None, :, FREQUENCY])
     overlap = xp.sinc(xp.minimum(problem.gaps(fit.lines), 1))[:, None]
     if problem.cyclic and problem.length % 2 == 0:
-        overlap[
-            ..., -1
-        ] *= -1  # in the middle of the record, an atom changes sign from one turn of the axis to the next
+        # In the middle of the record, an atom changes sign from one turn of the axis to the next.
+        overlap[..., -1] *= -1
     power = abs(middle) ** 2 + abs(following(middle)) ** 2 + 2 * overlap * (middle * following(middle).conj()).real
     pair = power.sum(axis=1) * (problem.mass * problem.per_sample**2)[:, None]
     return xp.clip(_RESOLUTION * (level / xp.maximum(pair, 1e-100)) ** 0.25, CLOSEST, _ALWAYS_ALLOWED)

@@ -106,11 +106,12 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
     xp, layout = problem.xp, cells_of(problem)
     if len(layout.of_bin) < _FEWEST_BINS or problem.known_noise is not None:
         return None
-    unevenness = _unevenness(problem, powers, _independence(problem))
+    independent = _independence(problem)
+    unevenness = _unevenness(problem, powers, independent)
     rows = xp.flatnonzero(suspect := unevenness > max(_SUSPECT, 0.4 * _COLOUR_PRICE * log(len(layout.of_bin))))
     if not len(rows):
         return None
-    terms = problem.take(rows), powers.take(suspect), unevenness[rows] > _EVIDENT
+    terms = problem.take(rows), powers.take(suspect), independent[rows], unevenness[rows] > _EVIDENT
     found = where_quicker(rows, terms[0].samples.size, _fitted, *terms)
     if not bool(found.coloured.any()):
         return None
@@ -135,10 +136,9 @@ def _unevenness(problem: Problem, powers: Powers, independent: Array) -> Array:
     return most
 
 
-def _fitted(problem: Problem, powers: Powers, evident: Array) -> Floor:
+def _fitted(problem: Problem, powers: Powers, independent: Array, evident: Array) -> Floor:
     xp, snapshots, heights, layout = problem.xp, problem.snapshots, powers.heights, cells_of(problem)
     clear = score.threshold(snapshots, problem.span, problem.false_alarm) / snapshots
-    independent = _independence(problem)
     counted = xp.asarray(abs(layout.centres) > 0.5)  # an offset says nothing of the noise beside it
     cut = 1 + _CLIP / xp.sqrt(snapshots * xp.maximum(powers.bins, 1))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sbl_cli.devices import Array, fast_length, fft, namespace, rfft
 from sbl_cli.devices.segments import segment_sums
@@ -32,7 +33,7 @@ class Periodogram:
     def size(self) -> int:
         return int(self.power.shape[1])
 
-    @property
+    @cached_property
     def bins(self) -> Array:
         return self.at(namespace(self.power).arange(self.size))
 

@@ -64,7 +64,7 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             record[rows] = xp.where(grown, xp.maximum(record[rows], size + 1), record[rows])
             running[rows] = going = moved & (not last)
             done = xp.flatnonzero(~going)
-            if len(done) < len(rows):
+            if new is not None and not last:
                 changed.append(replace(new, row=rows[new.row]))
             if len(done):
                 settled = Settled(rows, state, moved | guessed[rows])
@@ -76,7 +76,7 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
 
 def _move(
     problem: Problem, start: Array, background: Background, room: Array, steps: Array, hasty: bool
-) -> tuple[Trials, Array, Array, LineSet]:
+) -> tuple[Trials, Array, Array, LineSet | None]:
     """Fit a group's lines and make one round of moves: the fit, which signals changed and grew, and their new lines."""
     problem = replace(problem, centred=start.shape[-1] == 1)
     level = background.floor_under(problem, problem.xp.arange(len(problem)), start)
@@ -87,7 +87,7 @@ def _move(
     moves.shrink(hasty)
     moves.grow(room)
     moves.drop_offsets()
-    return moves.state, moves.changed, moves.grown, moves.lines()
+    return moves.state, moves.changed, moves.grown, moves.lines() if bool(moves.changed.any()) else None
 
 
 class _Moves:
