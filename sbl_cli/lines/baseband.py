@@ -52,6 +52,7 @@ class Baseband:
             quantum=whole.quantum * share**0.5,
             times=None,
             groups=None,
+            tapered=None,
         )
         bins = centre[:, None] + xp.arange(-size // 2, size // 2)
         sums = Atoms(whole, bins[..., None]).project(whole.weighted(whole.samples))[0] / n

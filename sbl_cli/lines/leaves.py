@@ -84,7 +84,7 @@ def _project_on_gpu(values: Array, coarse: Array, fine: Array, coarse_u: Array, 
 
 
 @leaf
-def dirichlet(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
+def dirichlet(left: Array, right: Array, n: int, highest: int) -> list[Array]:
     """The moments over N centred samples: D(z) = sin(z/2) / sin(z/2N) and its derivatives, at z = 2π(right − left)."""
     xp = namespace(left)
     wide = xp.exp(-1j * pi * left)[..., :, None] * xp.exp(1j * pi * right)[..., None, :]
@@ -92,14 +92,15 @@ def dirichlet(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
     same = abs(narrow.imag) < 1e-4 / n
     cosecant = 1 / xp.where(same, xp.inf, narrow.imag)
     value = xp.where(same, n * wide.real * narrow.real, wide.imag * cosecant)
+    if not highest:
+        return [value]
     slope = (wide.real - value * narrow.real / n) * cosecant / 2
     bend = value * xp.where(same, (1 / n**2 - 1) / 12, (1 / n**2 - 1) / 4) - narrow.real * cosecant * slope / n
-    return value, slope, bend
+    return [value, slope, bend][: highest + 1]
 
 
 @dirichlet.on_gpu
-def _dirichlet_on_gpu(left: Array, right: Array, n: int) -> tuple[Array, Array, Array]:
-    lines = left.shape[-1]
-    out = namespace(left).empty((3, *left.shape, lines))
-    launch_each("dirichlet", left.size * lines, left, right, lines, n, out)
-    return out[0], out[1], out[2]
+def _dirichlet_on_gpu(left: Array, right: Array, n: int, highest: int) -> list[Array]:
+    out = namespace(left).empty((3, *left.shape, right.shape[-1]))
+    launch_each("dirichlet", out.size // 3, left, right, *out.shape[-2:], n, out)
+    return [out[power] for power in range(min(highest, 2) + 1)]

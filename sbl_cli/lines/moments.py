@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import pi
 
 import numpy as np
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines import shapes
-from sbl_cli.lines.leaves import dirichlet
+from sbl_cli.lines.closed_forms import closed_forms
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.sums import MOST_ENTRIES, Atoms, Drifting, first_written_out, transformed
 from sbl_cli.spectrum.fourier import Scattered
@@ -57,6 +58,8 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     that drifts are needed, and the others may be wrong.
     """
     xp, weights = problem.xp, problem.weights
+    if problem.centred and right.shape[-1] > 1:
+        return _recentred(problem, left, right, highest, mirrored)
     if problem.times is not None and not (right.size and transformed(problem, left[0, ..., 0].size // 2)):
         return _summed(
             problem, left, right, highest, mirrored, xp.arange(problem.length)[None, None], problem.all_weights
@@ -69,14 +72,23 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     steady = left.shape[-1] == right.shape[-1] == 1
     if problem.times is not None or (steady and _dear(problem, touched, right[0].size, left.shape[2])):
         return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored))
-    poles = shapes.poles(lefts), shapes.poles(rights)
-    whole = dirichlet(*poles, problem.length) if problem.centred else _geometric(*poles, problem.length, highest)
+    whole = closed_forms(problem, shapes.poles(lefts), shapes.poles(rights), highest)
     total = [moment[:, :, None] for moment in whole]
     total = (total + total[-1:] * 2)[: highest + 1]
     if touched:
         parts = _summed(problem, left, right, highest, mirrored, *problem.reweighted)
         total = [whole - part for whole, part in zip(total, parts, strict=True)]
     return _patched(problem, lefts, rights, total)
+
+
+def _recentred(problem: Problem, left: Array, right: Array, highest: int, mirrored: bool) -> list[Array]:
+    """Up to p = 1, with only the phases referred to the middle: a decay that was would overflow."""
+    xp, middle = problem.xp, problem.middle
+    total = moments(replace(problem, centred=False), left, right, highest, mirrored=mirrored)
+    ahead, behind = (xp.exp(2j * pi * middle * lines[:, :, None, :, shapes.FREQUENCY]) for lines in (left, right))
+    turn = ahead[..., None] / behind[..., None, :]
+    turn = xp.concatenate([turn, 1 / (ahead[..., None] * behind[..., None, :])], axis=1) if mirrored else turn
+    return [turn * moment for moment in (total[0], *(sloped - 1j * middle * total[0] for sloped in total[1:]))]
 
 
 def _dear(problem: Problem, touched: int, lines: int, width: int) -> bool:
@@ -137,27 +149,6 @@ def _with_drift(problem: Problem, left: Array, right: Array, total: list[Array])
         moment[row, window] = xp.where(drifting.marked[:, None, None], columns, moment[row, window])
         patched.append(moment)
     return patched
-
-
-def _geometric(left: Array, right: Array, n: int, highest: int) -> list[Array]:
-    """The moments over samples 0 to N − 1: the geometric series g(z) = Σ exp(z·u), and up to two derivatives."""
-    xp = namespace(left)
-    bins = right[..., None, :] - left.conj()[..., :, None]
-    z = 2j * pi * (bins - n * xp.rint(bins.real / n))
-    small = abs(z) < 2e-3  # where Taylor's series errs by no more than rounding makes the closed form do
-    ends = [xp.exp(2j * pi * (poles - xp.rint(poles.real))) for poles in (left, right)]
-    whole, step = ends[0].conj()[..., :, None] * ends[1][..., None, :], xp.expm1(z / n)
-    scale, step = 1 / xp.where(small, 1, step), (1 + step) / n
-    exact = [(whole - 1) * scale]
-    if highest:
-        exact.append((whole - exact[0] * step) * scale)
-    if highest > 1:
-        exact.append((whole - (exact[0] / n + 2 * exact[1]) * step) * scale)
-    sums = [n, (n - 1) / 2, *(n / (p + 1) - 0.5 + p / (12 * n) for p in (2, 3, 4))]  # Σ u^p
-    z = z[small]
-    for p, derivative in enumerate(exact):
-        derivative[small] = sums[p] + z * (sums[p + 1] + z / 2 * sums[p + 2])
-    return [1j**p * derivative if p else derivative for p, derivative in enumerate(exact)]
 
 
 def _summed(

@@ -6,6 +6,7 @@ Any subset z of the DFT values has an exact Gaussian likelihood, leakage, gaps a
 
 where N is that of the noise, and each atom of a line or a hump has a column d of DFT values and a variance γ. The log
 evidence is −ln det C − zᴴC⁻¹z. Parameters are fitted by Fisher scoring and integrated out by Laplace's method.
+Phases refer to the middle of the record, which makes C real for steady atoms under even weights or the taper.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.moments import Products, amplitudes_of, coefficients
 from sbl_cli.lines.normal import adjoint, diagonal
 from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.shapes import FREQUENCY
+from sbl_cli.lines.shapes import FREQUENCY, STEADY
 from sbl_cli.lines.sums import Atoms
 from sbl_cli.spectrum.step import squared
 
@@ -131,18 +132,20 @@ class Neighbourhood:
         one_sided: leave out a real signal's mirror images. Its positive half is then a complex signal, which is half
         of the work. The error is what a far image leaks of the difference between two descriptions.
         """
-        xp, lines, scale = problem.xp, bins[..., None], 0.5 if one_sided else 1.0
+        problem, xp = replace(problem, centred=True), problem.xp
+        lines, scale = bins[..., None], 0.5 if one_sided else 1.0
         sums = Atoms(problem, lines).project(problem.weighted(problem.samples))[0]
         if one_sided:
             problem = problem.with_samples(xp.broadcast_to(xp.zeros(1, complex), problem.samples.shape))
-        gram = Products(problem, lines[:, None], lines[:, None], 0)(0, 0)[:, 0]
+        gram = _products(problem, bins, lines, 0)(0, 0)[:, 0]
         root = xp.sqrt(_each_column(problem, level * problem.per_sample))[:, None]
         values, covariances = _as_rows(problem, sums * problem.per_sample, gram), []
         for atoms, amplitudes, variances in parts:
             covariances.append(0 * gram)
             if atoms.size:
-                columns = Products(problem, lines[:, None], atoms[:, None], 0)(0, 0)[:, 0]
-                values = values + _as_rows(problem, amplitudes * scale, gram) @ columns.swapaxes(-1, -2)
+                columns = _products(problem, bins, atoms, 0)(0, 0)[:, 0]
+                amplitudes = amplitudes * _to_middle(problem, atoms[..., FREQUENCY]) * scale
+                values = values + _as_rows(problem, amplitudes, gram) @ columns.swapaxes(-1, -2)
                 if variances is not None:
                     covariances[-1] = _covariance(problem, columns, variances * scale**2)
         _, own, fixed = covariances
@@ -172,13 +175,14 @@ class Neighbourhood:
         loudest: (T,) the highest noise level allowed. goal: (T,) give up on a hump that will not reach this score.
         """
         problem, xp, count = self.problem, self.problem.xp, len(self.bins)
-        products = self._products(local.lines, 1)
+        products = _products(problem, self.bins, local.lines, 1)
         columns = products(0, 0)[:, 0]
         power = squared(local.amplitudes).sum(axis=1) * (self.scale**2 / problem.snapshots)
         offsets = xp.asarray(broad.offsets(self.bins.shape[1])[0])
         atoms, start, price = None, xp.zeros((count, 1)), 0.0
         if hump is not None:
-            atoms = self._products((hump[0][:, None] + offsets)[..., None], 0)(0, 0)[:, 0]
+            frequencies = hump[0][:, None] + offsets
+            atoms = _products(problem, self.bins, frequencies[..., None], 0)(0, 0)[:, 0]
             start, price = xp.concatenate([start, hump[1]], axis=1), hump[2]
 
         # Lines are chosen beside the hump as it starts, and again once it has been fitted.
@@ -214,7 +218,7 @@ class Neighbourhood:
         means = (whitened @ atoms.conj() * prior[:, :, None]).reshape(count, -1, atoms.shape[-1])
         dof = (prior * _quadratic(point.inverse, atoms)).sum(axis=-1).mean(axis=1) * problem.per_sample
         gains = self._gains(point, atoms) * (abs(offsets) < self.bins.shape[1] / 2 - 2)
-        missing = xp.stack([hump[0] + offsets[gains.argmax(axis=1)], gains.max(axis=1)], axis=1)  # type: ignore[index]
+        missing = xp.stack([frequencies[xp.arange(count), gains.argmax(axis=1)], gains.max(axis=1)], axis=1)
         return Verdict(
             total - price - occam,
             kept,
@@ -223,12 +227,9 @@ class Neighbourhood:
             dof,
             occam,
             variances / self.scale**2,
-            amplitudes_of(problem, means) / self.scale,
+            amplitudes_of(problem, means) / _to_middle(problem, frequencies) / self.scale,
             missing,
         )
-
-    def _products(self, lines: Array, highest: int) -> Products:
-        return Products(self.problem, self.bins[:, None, :, None], lines[:, None], highest)
 
     def _variances(self, parameters: Array) -> Array:
         """(T, M) of the amplitudes of a hump's atoms."""
@@ -347,10 +348,7 @@ class Neighbourhood:
         if not size:
             return 0.0, point.whitened
         means = point.whitened @ columns.conj() * _each_column(problem, power * problem.per_sample)[:, None, None]
-        turned = coefficients(problem, 1j * amplitudes_of(problem, means))
-        tangents = (
-            slopes[:, :, None] * means[..., None, :] - problem.middle * columns[:, :, None] * turned[..., None, :]
-        )
+        tangents = slopes[:, :, None] * means[..., None, :]
         tangents = tangents.reshape(*tangents.shape[:-1], -1, size).sum(axis=-2)
         tangents = tangents * (2 * pi * score.SPREAD * ~problem.pinned(local.lines))[:, None, None, None]
         weighted = point.inverse[:, :, None] @ tangents
@@ -361,6 +359,16 @@ class Neighbourhood:
         others = (~xp.isnan(local.lines[..., 1:])).sum(axis=-1) * xp.log(abs(diagonal(fisher)))
         gain = ((step * gradient - others).sum(axis=1) - xp.linalg.slogdet(fisher)[1]) / 2
         return gain, point.whitened - (weighted * step[:, None, None, None]).sum(axis=-1)
+
+
+def _products(problem: Problem, bins: Array, lines: Array, highest: int) -> Products:
+    steady = lines.shape[-1] == 1 or bool(STEADY.describes(lines).all())
+    return Products(problem, bins[:, None, :, None], lines[:, None, :, : 1 if steady else None], highest)
+
+
+def _to_middle(problem: Problem, bins: Array) -> Array:
+    """(T, 1, K) turns amplitudes at the first sample into those in the middle of the record."""
+    return problem.xp.exp(2j * pi * problem.middle * bins[:, None])
 
 
 def _each_column(problem: Problem, values: Array) -> Array:

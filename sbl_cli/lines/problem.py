@@ -8,6 +8,7 @@ from math import log, pi
 from typing import Any
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.lines import taper
 from sbl_cli.lines.shapes import FREQUENCY, Shape
 from sbl_cli.spectrum.batch import Grid
 
@@ -20,6 +21,8 @@ The normal equations of a pair lose digits as the fourth power of their distance
 
 _BEYOND = log(20)
 """Twice the default band lies beyond it, so at these odds its false alarms add a tenth to the rate."""
+
+_PER_ROW = "samples", "weights", "count", "mass", "known_noise", "quantum", "variances", "extra", "sidelobe", "tapered"
 
 
 def following(values: Array) -> Array:
@@ -44,6 +47,7 @@ class Problem:
     known_noise: (B,) or None. quantum: (B,) the step to which the samples were rounded, or 0.
     variances, groups: as in `Batch`. extra: (B, groups) the variance that is added to the error bars.
     sidelobe: (B,) the spectral window's highest, where it has been measured in advance.
+    tapered: (B,) whether the taper is a factor of the weights.
     baseline: whether bin 0 is zero frequency, where offsets and trends are, and not just the middle of a band.
     centred: whether u is 0 in the middle of the record, which makes the equations of steady lines real. Otherwise it
         is 0 at the first sample, where a decay cannot overflow.
@@ -65,6 +69,7 @@ class Problem:
     groups: Array | None = None
     extra: Array | None = None
     sidelobe: Array | None = None
+    tapered: Array | None = None
     baseline: bool = True
     centred: bool = False
 
@@ -133,10 +138,18 @@ class Problem:
 
     @cached_property
     def reweighted(self) -> tuple[Array, Array]:
-        """(B, 1 or L, T) places that include all samples whose weight is not 1, and what they lack of it."""
-        usual = self.all_weights == 1
+        """(B, 1 or L, T) places that include all samples whose weight is not 1, or the taper's; and what they lack."""
+        lack = self.taper - self.all_weights
+        usual = lack == 0
         places = self.xp.argsort(usual, axis=-1, kind="stable")[..., : self.length - int(usual.sum(axis=-1).min())]
-        return places, 1 - self.xp.take_along_axis(self.all_weights, places, axis=-1)
+        return places, self.xp.take_along_axis(lack, places, axis=-1)
+
+    @property
+    def taper(self) -> Array:
+        """(B, 1, N), or 1."""
+        if self.tapered is None:
+            return 1.0
+        return self.xp.where(self.tapered[:, None, None], self.xp.asarray(taper.weights(self.length)), 1)
 
     @property
     def may_alias(self) -> Array:
@@ -208,5 +221,4 @@ class Problem:
         return self if len(rows) == len(self) else self.take(rows)
 
     def take(self, rows: Array) -> Problem:
-        per_row = ("samples", "weights", "count", "mass", "known_noise", "quantum", "variances", "extra", "sidelobe")
-        return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})
+        return replace(self, **{name: part[rows] for name in _PER_ROW if (part := getattr(self, name)) is not None})

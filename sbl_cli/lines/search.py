@@ -16,7 +16,7 @@ from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.report import Report, report
 from sbl_cli.lines.reshape import reshape
-from sbl_cli.lines.score import LINK, margin
+from sbl_cli.lines.score import LINK
 from sbl_cli.lines.selection import select
 from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
 from sbl_cli.lines.state import State
@@ -100,14 +100,17 @@ class _Round:
         self.growing |= ~wanted
         if self.early:
             self.stale = self.stale | self._move_steps()
+        untapered = ~state.tapered & ~self.growing & weights.measurable(survey.noise)
+        leaking = weights.leaks(
+            survey.problem, state.floor, untapered, lambda rows: survey.residual_with(rows, survey.weak)
+        )
+        state.tapered, self.stale = state.tapered | leaking, self.stale | leaking
         again = self.unfinished | self.stale
         if state.given.shape is STEADY:
             waiting = self.stale | self.growing
             if not self.number:  # the first floor has yet to take its share of the lines
                 waiting |= survey.cut_short & ~survey.noise.coloured | _mostly_noise(survey)
             again |= waiting | self._reshape(~(waiting | self.crowded))
-        leaking = weights.leaks(survey) & ~state.tapered & (~again | (self.number > 1))
-        state.tapered = state.tapered | leaking
         again = again & ~self._circling() | leaking | self.capped
         again |= self._restart(~again)
         return again & (self.number < _MOST_ROUNDS - 1)
@@ -168,11 +171,10 @@ def _with_offsets(problem: Problem, lines: LineSet) -> LineSet:
 
 def _mostly_noise(survey: Survey) -> Array:
     """(B,) whether the floor leaves most of the lines insignificant."""
-    problem, fitted, noise = survey.problem, survey.fitted, survey.noise
+    noise = survey.noise
     if noise.background.floor is None:
         return noise.coloured
-    weak = margin(problem, fitted.heights * problem.snapshots, *noise.under(fitted.row, fitted.lines), problem.span) < 0
-    return (2 * counts(fitted.row[weak], len(problem)) > survey.counts) & noise.coloured
+    return (2 * counts(survey.fitted.row[survey.weak], len(survey.problem)) > survey.counts) & noise.coloured
 
 
 def _reweigh(state: State, survey: Survey, robust: bool) -> Array:

@@ -46,17 +46,19 @@ class State:
         xp, count = problem.xp, len(problem)
         humps, factors = Humps.none(xp, problem.samples.shape[1]), xp.ones((count, 1))
         never, history = xp.zeros(count, bool), xp.zeros((count, 0), complex)
-        return cls(rows, problem, mix, lines, humps, floor, Steps.none(count), factors, never, never, history)
+        tapered = weights.leaks(problem, floor, ~never, problem.samples.__getitem__)
+        return cls(rows, problem, mix, lines, humps, floor, Steps.none(count), factors, tapered, never, history)
 
     def weighted(self) -> Problem:
         """The problem under its present weights, and without its steps."""
-        given, xp, factors = self.given, self.given.xp, self.factors
+        given, factors = self.given, self.factors[:, None]
         if self.steps.sizes.any():
             given = given.with_samples(given.samples - self.steps.waveform(given))
         if bool(self.tapered.any()):
-            factors = xp.where(self.tapered[:, None], factors * weights.taper(given), factors)
+            given = replace(given, tapered=self.tapered)
+            factors = factors * given.taper
         if not bool((factors == 1).all()):
-            whole = given.all_weights * factors[:, None]
+            whole = given.all_weights * factors
             given = replace(given, weights=whole, mass=whole.sum(axis=2).mean(axis=1))
         return given if given.groups is None else given.with_samples(given.levelled(given.samples))
 

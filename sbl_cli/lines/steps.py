@@ -14,7 +14,6 @@ from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.lineset import Columns, marked, padded
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.shapes import FREQUENCY
-from sbl_cli.lines.sums import Atoms
 from sbl_cli.lines.survey import Survey
 
 MOST_STEPS = 8
@@ -59,11 +58,7 @@ def update(steps: Steps, survey: Survey, humps: Humps, among: Array) -> np.ndarr
     if not len(rows):
         return changed
     which = xp.asarray(rows)
-    some, values = problem.take(which), survey.residual[which]
-    places, used = (part[which] for part in padded(fitted.row, len(problem)))
-    lines, amplitudes = survey.lines_at(*marked(places, used & slow[places]))
-    if lines.size:
-        values = values + Atoms(some, lines).synthesise(amplitudes)
+    some, values = problem.take(which), survey.residual_with(which, slow)
     places, used = (part[which] for part in padded(humps.row, len(problem)))
     values = values + humps.waveform(some, *marked(places, used & (humps.middle[places] == 0)))
     values, samples = (to_host(part + steps.take(rows).waveform(some))[:, 0] for part in (values, some.samples))

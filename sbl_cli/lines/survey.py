@@ -10,13 +10,14 @@ from sbl_cli.devices import Array
 from sbl_cli.lines.cells import cells_of, totals
 from sbl_cli.lines.fit import heights
 from sbl_cli.lines.floor import Powers
-from sbl_cli.lines.lineset import Columns
+from sbl_cli.lines.lineset import Columns, marked, padded
 from sbl_cli.lines.noise import Background, Noise
 from sbl_cli.lines.periodogram import periodogram
 from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.score import margin
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, footprint, widened
-from sbl_cli.lines.sums import energy
+from sbl_cli.lines.sums import Atoms, energy
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ class Survey:
 
     def reweighted(self, weighted: Problem) -> Survey:
         """The same residual, under the weights of that problem."""
-        problem, layout = replace(self.problem, weights=weighted.weights, mass=weighted.mass), cells_of(self.problem)
-        power = periodogram(problem, self.residual).in_bins(layout)
+        problem = replace(self.problem, weights=weighted.weights, mass=weighted.mass, tapered=weighted.tapered)
+        power = periodogram(problem, self.residual).in_bins(cells_of(problem))
         noise = Noise.of(problem, energy(problem, self.residual), self.counts, self.noise.background)
         return replace(self, problem=problem, power=power, noise=noise)
 
@@ -91,6 +92,19 @@ class Survey:
         xp, fitted = self.problem.xp, self.fitted
         lines = xp.where(used[..., None], fitted.lines[places], widened(xp.zeros(1), PARAMETERS))
         return lines, (fitted.amplitudes[places] * used[..., None]).swapaxes(1, 2)
+
+    @cached_property
+    def weak(self) -> Array:
+        """(K,) the lines that are insignificant against the present floor."""
+        problem, fitted = self.problem, self.fitted
+        level, dof = self.noise.under(fitted.row, fitted.lines)
+        return margin(problem, fitted.heights * problem.snapshots, level, dof, problem.span) < 0
+
+    def residual_with(self, rows: Array, wanted: Array) -> Array:
+        """(T, L, N) the residuals of those signals, with the (K,) `wanted` lines put back."""
+        places, used = (part[rows] for part in padded(self.fitted.row, len(self.problem)))
+        lines, amplitudes = self.lines_at(*marked(places, used & wanted[places]))
+        return self.residual[rows] + (Atoms(self.problem.take(rows), lines).synthesise(amplitudes) if lines.size else 0)
 
     def powers(self) -> Powers:
         """What the floor is measured from: the residual, as it would be without the humps."""

@@ -89,7 +89,7 @@ class Trials:
         level, dof = self.noise.under(rows[:, None], some.lines, as_left=True)
         near, pinned = splits(problem, some), problem.pinned(some.lines)
         near = xp.maximum(near, pinned | following(pinned))
-        unsure = margin(problem, guess / 2.5, level, dof, searched(problem, fit.size - 1, near)) < 0
+        unsure = margin(problem, guess, level, dof, searched(problem, fit.size - 1, near)) < 0
         which, left = xp.nonzero(close[rows] & (unsure | pinned | following(pinned) | (gaps < 4 * CLOSEST)))
         if not len(which):
             return None
@@ -142,7 +142,7 @@ class Trials:
         """(T, W) the lines to refit beside each new one."""
         problem, xp, size = self.problem, self.problem.xp, self.fit.size
         crowded = 5 * size > problem.per_sample * problem.length or problem.shape.last
-        aliased = problem.times is not None or problem.weights is not None
+        aliased = problem.times is not None or (problem.weights is not None and problem.reweighted[0].size > 0)
         nearest = _REFITTED - 2 if budget.is_long(problem) else _REFITTED
         if size <= (_MOST_REFITTED if (crowded or aliased) and nearest == _REFITTED else nearest):
             return xp.broadcast_to(xp.arange(size), (len(row), size))

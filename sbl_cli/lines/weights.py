@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import log, pi
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.lines import taper
 from sbl_cli.lines.cells import cells_of, means, scattered, totals
-from sbl_cli.lines.floor import along_record
+from sbl_cli.lines.floor import Floor, along_record
 from sbl_cli.lines.lineset import padded
 from sbl_cli.lines.noise import Noise
 from sbl_cli.lines.periodogram import periodogram
@@ -35,15 +37,16 @@ _PHASES = 32
 _QUIETEST = 100.0
 """The most weight that a quiet stretch gets, so that silence cannot outweigh all else."""
 
-_LONGEST_RAMP = 256
-"""Samples at each end of a taper. It ends leakage over more than about 1% of the band."""
-
 
 def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
     """(B, N) factors for the `given` weights, in place of the `present` (B, N or 1) ones; or None if all are 1."""
     problem, noise, xp = survey.problem, survey.noise, survey.problem.xp
     parts = 2 * problem.per_sample * problem.snapshots
     power = given.weighted(squared(survey.residual)).sum(axis=1)
+    if problem.tapered is not None:  # the fit does not follow the samples at the ends, so they count as usual
+        held, weight = given.all_weights.sum(axis=1), problem.taper[:, 0]
+        usual = (power * weight).sum(axis=1, keepdims=True) / (held * weight).sum(axis=1, keepdims=True)
+        power = power * weight + usual * held * (1 - weight)
     power /= power.sum(axis=1, keepdims=True) / given.count[:, None] + 1e-300
     # Gaussian noise gives a χ² variable, whose mean square this is, to within 4 standard errors.
     peaked = inner(power, power) / given.count > (1 + 2 / parts) * (1 + 4 / xp.sqrt(given.count * parts))
@@ -144,28 +147,20 @@ def _median(values: Array, present: Array) -> Array:
     )[..., 0]
 
 
-def taper(problem: Problem) -> Array:
-    """(N,) ones, with ends that fall as the square of a raised cosine."""
-    xp, ramp = problem.xp, min(problem.length / 8, _LONGEST_RAMP)
-    ends, whole = xp.sin(pi / 2 * (xp.arange(round(ramp)) + 0.5) / ramp) ** 4, xp.ones(problem.length)
-    whole[: len(ends)], whole[-len(ends) :] = ends, ends[::-1]
-    return whole
+def leaks(problem: Problem, floor: Floor | None, among: Array, noise_of: Callable[[Array], Array]) -> Array:
+    """(B,) whether the record's ends spread steep noise over a tenth of the band, to four times the level there.
 
-
-def leaks(survey: Survey) -> Array:
-    """(B,) whether the record's ends spread steep noise over a tenth of the band, to four times the level there."""
-    problem, floor, xp = survey.problem, survey.noise.background.floor, survey.problem.xp
-    found = xp.zeros(len(problem), bool)
-    if floor is None or problem.times is not None or problem.shape.last or problem.length < _LONGEST_RAMP:
+    noise_of: gives the (T, L, N) noise of some signals. Only a floor that falls 15 dB under its mean is tested.
+    """
+    xp, found = problem.xp, among & False
+    if floor is None or problem.times is not None or problem.shape.last or problem.length < taper.LONGEST_RAMP:
         return found
-    rows = xp.flatnonzero(
-        floor.coloured & (floor.level.min(axis=1) < 0.03 * survey.noise.variance) & measurable(survey.noise)
-    )
+    rows = xp.flatnonzero(among & floor.coloured & (floor.level.min(axis=1) < 0.03 * floor.level.mean(axis=1)))
     if len(rows):
-        layout = cells_of(problem)
-        tapered = periodogram(problem.take(rows), survey.residual[rows] * taper(problem)).in_bins(layout)
-        part = xp.arange(len(layout.of_bin)) * 16 // len(layout.of_bin)
-        found[rows] = (4 * totals(part, tapered, 16) < totals(part, survey.power[rows], 16)).mean(axis=1) > 0.1
+        some, values = problem.take(rows), noise_of(rows)
+        plain, tapered = (periodogram(some, v).power for v in (values, values * xp.asarray(taper.weights(some.length))))
+        part = xp.arange(plain.shape[1]) * 16 // plain.shape[1]
+        found[rows] = (4 * totals(part, tapered, 16) < totals(part, plain, 16)).mean(axis=1) > 0.1
     return found
 
 

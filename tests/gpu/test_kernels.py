@@ -20,7 +20,7 @@ def assert_as_portable(gpu, leaf, *arguments, tolerance=1e-12):
     assert leaf.gpu is not leaf.portable
     there = [gpu.asarray(value) if isinstance(value, np.ndarray) else value for value in arguments]
     found, expected = leaf(*there), np.asarray(leaf.portable(*arguments))
-    found = (gpu.stack(found) if isinstance(found, tuple) else found).get()
+    found = (gpu.stack(found) if isinstance(found, tuple | list) else found).get()
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * abs(expected).max(initial=0), strict=True)
     return there
 
@@ -101,7 +101,7 @@ def test_sinusoids_are_summed_and_projected(gpu, height, width, n, lines):
 @pytest.mark.parametrize("mirror", [1, -1])
 def test_the_moments_of_pairs_of_lines_include_those_that_coincide(gpu, n, mirror):
     poles = np.array([[[0, 3.2, 3.25, n / 2]], [[-20.5, 1, 2, 17.3]]])
-    assert_as_portable(gpu, dirichlet, mirror * poles, poles, n, tolerance=1e-11)
+    assert_as_portable(gpu, dirichlet, mirror * poles[..., 1:], poles, n, 2, tolerance=1e-11)
 
 
 def test_a_small_segment_keeps_its_digits_after_a_large_one(gpu):

@@ -1,7 +1,7 @@
 """Seeded signals with known lines. Frequencies are in bins."""
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter, sosfilt
 
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.shapes import STEADY
@@ -33,6 +33,11 @@ def noise(rng, shape, real=False):
 
 def coloured(rng, count, n, denominator, real=False):
     return lfilter([1], denominator, noise(rng, (count, 2 * n), real))[:, n:]
+
+
+def rumble(rng, count, n):
+    """Real noise between 0.002 and 0.004 of the sample rate, with steep skirts."""
+    return sosfilt(butter(4, [0.004, 0.008], "bandpass", output="sos"), noise(rng, (count, n + 8192), True))[:, -n:]
 
 
 def tones(n, bins, amplitudes=1.0, phases=0.0, real=False, decay=0.0, times=None):

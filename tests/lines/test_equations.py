@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sbl_cli.lines import normal
+from sbl_cli.lines import normal, taper
 from sbl_cli.lines.descent import refine
 from sbl_cli.lines.fit import evaluate
 from sbl_cli.lines.moments import moments
@@ -100,14 +100,18 @@ def test_error_bars_are_the_inverse_fisher_information(real, shapes, sampling, n
 
 
 @pytest.mark.parametrize("decaying", [False, True])
-@pytest.mark.parametrize("n", [8, 101, 100_000])
-def test_closed_forms_hold_where_lines_meet_or_wrap(decaying, n):
-    problem = replace(problem_of(np.zeros((1, 1, n), complex)), centred=not decaying)
+@pytest.mark.parametrize("tapered", [False, True])
+@pytest.mark.parametrize("n", [8, 101, 1000, 100_000])
+def test_closed_forms_hold_where_lines_meet_or_wrap(decaying, tapered, n):
+    weights = taper.weights(n)[None, None] if tapered else None
+    problem = problem_of(np.zeros((1, 1, n), complex), weights=weights)
+    problem = replace(problem, centred=not decaying, tapered=np.array([tapered]))
+    assert not problem.reweighted[0].size
     lines = np.array([[-n / 2, -0.05, 0, 0.05, 1, n / 2 - 0.05, n / 2], [0, 1e-7, 1e-4, 2e-4, n / 4, -0.5, 0]])
     lines = lines[: 1 + decaying].T
     atoms = waves(problem, lines, problem.u)
     for power, moment in enumerate(moments(problem, lines[None, None], lines[None, None], 2)):
-        expected = (atoms.conj() * (1j * problem.u) ** power) @ atoms.T
+        expected = (atoms.conj() * problem.all_weights[0] * (1j * problem.u) ** power) @ atoms.T
         np.testing.assert_allclose(moment[0, 0, 0], expected, rtol=1e-6, atol=1e-6 * n)
 
 

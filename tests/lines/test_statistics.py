@@ -7,7 +7,7 @@ from sbl_cli import estimate
 from sbl_cli.analysis.chunk import analyse
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.settings import Settings
-from tests.lines.scenes import coloured, complete, counts, noise, share_right, spaced, tones
+from tests.lines.scenes import coloured, complete, counts, noise, rumble, share_right, spaced, tones
 
 TIMES = np.sort(np.random.default_rng(0).uniform(0, 40, 40))
 MODELS = {
@@ -165,6 +165,13 @@ def test_a_line_under_the_leakage_of_steep_noise_is_found(real):
     assert lines["frequency"][high] * 4096 == pytest.approx([1200.3] * 10, abs=0.15)
     assert np.all(abs(lines["amplitude"][high] - 0.3) < 4 * lines["amplitude_std"][high])
     assert np.all(abs(lines["phase"][high] - 0.7) < 4 * lines["phase_std"][high])
+
+
+def test_the_tapered_ends_of_a_record_are_no_outliers():
+    rng = np.random.default_rng(0)
+    result = estimate(1e4 * rumble(rng, 4, 4096) + tones(4096, 700.8, 0.3, 0, True) + noise(rng, (4, 4096), True))
+    assert not result.outliers.any()
+    assert result.lines["frequency"][result.lines["frequency"] > 0.02] * 4096 == pytest.approx([700.8] * 4, abs=0.2)
 
 
 @pytest.mark.parametrize("real", [False, True])
