@@ -13,7 +13,7 @@ from sbl_cli.lines.floor import Floor, Powers
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.periodogram import periodogram
 from sbl_cli.lines.problem import CLOSEST, Problem, preceding
-from sbl_cli.lines.score import KNOWN, margin, threshold
+from sbl_cli.lines.score import KNOWN, LINK, margin, threshold
 from sbl_cli.lines.shapes import STEADY
 from sbl_cli.lines.sums import energy
 from sbl_cli.lines.survey import Survey
@@ -130,14 +130,15 @@ def peaks(problem: Problem) -> LineSet:
 
 
 def are_plain(survey: Survey) -> Array:
-    """(B,) whether steady lines stand apart in nearly white noise, so that the spectrum would propose no others.
+    """(B,) whether steady lines stand alone or in pairs in nearly white noise. The spectrum would propose no others.
 
     A crowd of lines, none of them significant alone, makes the periodogram more peaked than noise does. A short record
     cannot show that, so there the lines must hold nine tenths of the power.
     """
     problem, fitted, noise = survey.problem, survey.fitted, survey.noise
     plain, humps = ~noise.bumpy, noise.background.humps
-    plain[fitted.row[(survey.neighbours[1] < NEIGHBOURS) | ~STEADY.describes(fitted.lines)]] = False
+    after, gap = survey.neighbours
+    plain[fitted.row[(gap + gap[after] < NEIGHBOURS + LINK) | ~STEADY.describes(fitted.lines)]] = False
     plain &= humps is None or ~humps.subtracted.any(axis=1)
     if problem.per_sample * problem.length < _TELLING:
         return plain & (10 * noise.variance * noise.dof < energy(problem, problem.samples))

@@ -19,6 +19,14 @@ def test_plain_signals_need_no_spectrum_and_get_the_same_lines(real):
     assert (abs(quick.lines["frequency"] - full.lines["frequency"]) < 0.25 * full.lines["frequency_std"]).all()
 
 
+def test_a_close_pair_needs_no_spectrum_either():
+    rng = np.random.default_rng(0)
+    signals = tones(256, np.array([30.2, 30.7, 99.4]), 3, rng.uniform(0, 7, (40, 3))) + noise(rng, (40, 256))
+    full, quick = estimate(signals), estimate(signals, spectrum=False)
+    assert np.mean(quick.iterations == 0) > 0.8 and quick.lines["index"].tolist() == full.lines["index"].tolist()
+    assert (abs(quick.lines["frequency"] - full.lines["frequency"]) < 0.25 * full.lines["frequency_std"]).all()
+
+
 def test_a_crowd_is_left_to_the_spectrum():
     rng = np.random.default_rng(1)
     bins = 20 + 0.8 * np.arange(6)
