@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import comb, pi
+from math import pi
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines import taper
@@ -22,16 +22,22 @@ def closed_forms(problem: Problem, left: Array, right: Array, highest: int) -> l
         return [moment * (height * (size / n) ** p) for p, moment in enumerate(sums)]
 
     long, short = taper.boxes(n)
-    total, factor = box(long, 1), box(short, 1 / short)
-    for _ in range(taper.SHORT_BOXES):  # Leibniz's rule
-        total = [
-            sum((comb(p, k) * total[k] * factor[p - k] for k in range(p)), total[p] * factor[0])
-            for p in range(len(total))
-        ]
+    total = _times_cube(box(long, 1), box(short, 1 / short))
     if bool(tapered.all()):
         return total
     plain = form(left, right, n, highest)
     return [problem.xp.where(tapered[:, None, None, None], *pair) for pair in zip(total, plain, strict=True)]
+
+
+def _times_cube(f: list[Array], g: list[Array]) -> list[Array]:
+    """f·g³ and its derivatives, from theirs."""
+    square = g[0] * g[0]
+    total = [f[0] * square * g[0]]
+    if len(f) > 1:
+        total.append(square * (f[1] * g[0] + 3 * f[0] * g[1]))
+    if len(f) > 2:
+        total.append(g[0] * (f[2] * square + 6 * g[1] * (f[1] * g[0] + f[0] * g[1])) + 3 * f[0] * square * g[2])
+    return total
 
 
 def _geometric(left: Array, right: Array, n: int, highest: int) -> list[Array]:

@@ -106,14 +106,17 @@ class _Point(Columns):
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """T windows of whole `bins`. Matrices are (T, G, D, D) and z is (T, G, L / G, D), in the columns of `Products`.
+    """T windows around `middle`, of which the whole `bins` have distinct values.
 
+    Matrices are (T, G, D, D) and z is (T, G, L / G, D), in the columns of `Products`.
     level: (T,) the median level of N. fixed: the covariance of what no description changes. own: that of the humps
     that a rival would replace. scale: an amplitude here over the signal's.
     """
 
     problem: Problem
     scale: float
+    window: int
+    middle: Array
     bins: Array
     values: Array
     noise: Array
@@ -133,6 +136,10 @@ class Neighbourhood:
         of the work. The error is what a far image leaks of the difference between two descriptions.
         """
         problem, xp = replace(problem, centred=True), problem.xp
+        middle, window, median = bins[:, bins.shape[1] // 2], bins.shape[1], xp.median(level, axis=1)
+        if problem.real:  # the values below zero frequency mirror those above it
+            first = min(max(-int(bins[:, 0].max()), 0), window // 2)
+            bins, level = bins[:, first:], level[:, first:]
         lines, scale = bins[..., None], 0.5 if one_sided else 1.0
         sums = Atoms(problem, lines).project(problem.weighted(problem.samples))[0]
         if one_sided:
@@ -152,14 +159,14 @@ class Neighbourhood:
         least = _DEPTH * squared(values).sum(axis=(1, 2, 3)) + 1e-3 * problem.least_noise * problem.mass
         fixed = fixed + least[:, None, None, None] * xp.eye(gram.shape[-1])
         noise = root[..., None] * gram * root[..., None, :]
-        return cls(problem, scale, bins, values, noise, xp.median(level, axis=1), problem.mass, fixed, own)
+        return cls(problem, scale, window, middle, bins, values, noise, median, problem.mass, fixed, own)
 
     def take(self, which: Array) -> Neighbourhood:
         """Of ascending places."""
         if len(which) == len(self.bins):
             return self
-        parts = (self.bins, self.values, self.noise, self.level, self.mass, self.fixed, self.own)
-        return Neighbourhood(self.problem.take(which), self.scale, *(part[which] for part in parts))
+        parts = (self.middle, self.bins, self.values, self.noise, self.level, self.mass, self.fixed, self.own)
+        return Neighbourhood(self.problem.take(which), self.scale, self.window, *(part[which] for part in parts))
 
     def judge(
         self,
@@ -178,7 +185,7 @@ class Neighbourhood:
         products = _products(problem, self.bins, local.lines, 1)
         columns = products(0, 0)[:, 0]
         power = squared(local.amplitudes).sum(axis=1) * (self.scale**2 / problem.snapshots)
-        offsets = xp.asarray(broad.offsets(self.bins.shape[1])[0])
+        offsets = xp.asarray(broad.offsets(self.window)[0])
         atoms, start, price = None, xp.zeros((count, 1)), 0.0
         if hump is not None:
             frequencies = hump[0][:, None] + offsets
@@ -190,9 +197,7 @@ class Neighbourhood:
         loudest, choosing = xp.log(loudest / self.level), bool(local.optional.any())
         start[:, 0] = xp.minimum(loudest, 0)
         kept, base = local.required, required
-        span = (
-            min(self.bins.shape[1] / 2, problem.span) if hump else 2 * problem.span
-        )  # a hump's teeth are sought on it
+        span = min(self.window / 2, problem.span) if hump else 2 * problem.span  # a hump's teeth are sought on it
         for again in range(2 if choosing and atoms is not None else 1):
             if choosing:
                 gains = self._gains(self._point(required, atoms, start, slopes=False), columns)
@@ -217,7 +222,7 @@ class Neighbourhood:
         prior = _each_column(problem, variances * problem.per_sample)[:, None]
         means = (whitened @ atoms.conj() * prior[:, :, None]).reshape(count, -1, atoms.shape[-1])
         dof = (prior * _quadratic(point.inverse, atoms)).sum(axis=-1).mean(axis=1) * problem.per_sample
-        gains = self._gains(point, atoms) * (abs(offsets) < self.bins.shape[1] / 2 - 2)
+        gains = self._gains(point, atoms) * (abs(offsets) < self.window / 2 - 2)
         missing = xp.stack([frequencies[xp.arange(count), gains.argmax(axis=1)], gains.max(axis=1)], axis=1)
         return Verdict(
             total - price - occam,
@@ -234,7 +239,7 @@ class Neighbourhood:
     def _variances(self, parameters: Array) -> Array:
         """(T, M) of the amplitudes of a hump's atoms."""
         problem, xp = self.problem, self.problem.xp
-        offsets, widths = (xp.asarray(part) for part in broad.offsets(self.bins.shape[1]))
+        offsets, widths = (xp.asarray(part) for part in broad.offsets(self.window))
         scale = widths / (self.mass * problem.per_sample**2)[:, None]
         return xp.exp(broad.log_spectrum(parameters[:, 1:], offsets)) * scale
 
@@ -264,8 +269,8 @@ class Neighbourhood:
         )
         if atoms is not None and slopes:
             nudged = (parameters[:, None] + 1e-6 * xp.eye(5)[1:]).reshape(-1, 5)
-            logs = broad.log_spectrum(nudged[:, 1:], xp.asarray(broad.offsets(self.bins.shape[1])[0]))
-            here = broad.log_spectrum(parameters[:, 1:], xp.asarray(broad.offsets(self.bins.shape[1])[0]))
+            logs = broad.log_spectrum(nudged[:, 1:], xp.asarray(broad.offsets(self.window)[0]))
+            here = broad.log_spectrum(parameters[:, 1:], xp.asarray(broad.offsets(self.window)[0]))
             rises = (logs.reshape(len(here), 4, -1) - here[:, None]) * (1e6 * problem.per_sample) * variances[:, None]
             rises, overlaps = _each_column(problem, rises), adjoint(atoms) @ (inverse @ atoms)
             excess = squared(whitened @ atoms.conj()).sum(axis=(1, 2)) - snapshots * diagonal(overlaps).real.sum(axis=1)
@@ -288,18 +293,14 @@ class Neighbourhood:
         bounds = bounds + xp.minimum(loudest, 60)[:, None] * (xp.arange(size) == 0)
         rows, stride = xp.arange(len(base)), xp.ones(len(base))
         for taken in range(_MOST_STEPS):
-            at, gradient, highest = best.parameters[rows], best.gradient[rows], bounds[rows]
-            free = ~((at <= lowest) & (gradient < 0) | (at >= highest) & (gradient > 0))
-            fisher = best.fisher[rows] * (free[:, None] & free[..., None]) + xp.eye(size) * 0.25
-            step = xp.linalg.solve(fisher, (gradient * free)[..., None])[..., 0]
-            promised = (step * gradient).sum(axis=1) / 2
+            at, highest = best.parameters[rows], bounds[rows]
+            step, promised = _scoring_step(best.gradient[rows], best.fisher[rows], lowest - at, highest - at)
             going = (promised > _SETTLED) & (stride > 0.05)
             if needed is not None and taken > 1:
                 going &= best.value[rows] + 6 * promised > needed[rows]
             rows, at, step, promised, stride = (part[going] for part in (rows, at, step, promised, stride))
             if not len(rows):
                 break
-            step[:, 1:] *= (_LONGEST_STEP / xp.maximum(abs(step[:, 1:]).sum(axis=1), _LONGEST_STEP))[:, None]
             moved = xp.minimum(xp.maximum(at + step * stride[:, None], lowest), bounds[rows])
             some = replace(self, values=self.values[rows], noise=self.noise[rows], mass=self.mass[rows])
             tried = some._point(base[rows], None if atoms is None else atoms[rows], moved)
@@ -321,14 +322,14 @@ class Neighbourhood:
     def _prices(self, lines: Array, power: Array, kept: Array) -> Array:
         """(T,) of the kept lines that are in the window."""
         problem, xp = self.problem, self.problem.xp
-        distance = problem.wrap(lines[..., FREQUENCY] - self.bins[:, self.bins.shape[1] // 2, None])
-        paying = kept & (abs(distance) <= self.bins.shape[1] / 2)
+        distance = problem.wrap(lines[..., FREQUENCY] - self.middle[:, None])
+        paying = kept & (abs(distance) <= self.window / 2)
         stronger = paying[:, None] & (power[:, None] > power[..., None])
         apart = abs(distance[:, None] - distance[..., None])
         split = (stronger * score.kinship(apart, power[:, None], power[..., None])).max(axis=-1) if kept.size else 0
         # Lines come in combs: one that stands apart from a stronger one was sought in this window only.
         tooth = stronger.any(axis=-1) & ~(stronger & (apart < score.LINK)).any(axis=-1)
-        alone = xp.where(tooth, score.price(problem, self.bins.shape[1]), score.price(problem))
+        alone = xp.where(tooth, score.price(problem, self.window), score.price(problem))
         prices = split * score.price(problem, score.SPLIT_SPAN) + (1 - split) * alone
         # Less than a cycle is the baseline's to describe, but for the lines of a complex signal that stand apart.
         slow = paying & (abs(problem.wrap(lines[..., FREQUENCY])) < score.slowest(problem))
@@ -359,6 +360,26 @@ class Neighbourhood:
         others = (~xp.isnan(local.lines[..., 1:])).sum(axis=-1) * xp.log(abs(diagonal(fisher)))
         gain = ((step * gradient - others).sum(axis=1) - xp.linalg.slogdet(fisher)[1]) / 2
         return gain, point.whitened - (weighted * step[:, None, None, None]).sum(axis=-1)
+
+
+def _scoring_step(gradient: Array, fisher: Array, down: Array, up: Array) -> tuple[Array, Array]:
+    """The (T, P) step, and the nats that it would gain at full length. down, up: how far each parameter may move.
+
+    A parameter that meets its bound stops there, and the others are solved again: they may have counted on it.
+    """
+    xp, step = namespace(gradient), 0 * gradient
+    held = (down >= 0) & (gradient < 0) | (up <= 0) & (gradient > 0)
+    for _ in range(2):
+        free = fisher * ~(held[:, None] | held[..., None]) + xp.eye(gradient.shape[1]) * 0.25
+        step = step * held
+        step = step + xp.linalg.solve(free, (gradient[..., None] - fisher @ step[..., None]) * ~held[..., None])[..., 0]
+        promised = (step * gradient).sum(axis=1) / 2
+        step[:, 1:] *= (_LONGEST_STEP / xp.maximum(abs(step[:, 1:]).sum(axis=1), _LONGEST_STEP))[:, None]
+        beyond = (step < down) | (step > up)
+        if not bool(beyond.any()):
+            break
+        held, step = held | beyond, xp.minimum(xp.maximum(step, down), up)
+    return step, promised
 
 
 def _products(problem: Problem, bins: Array, lines: Array, highest: int) -> Products:

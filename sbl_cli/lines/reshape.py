@@ -142,8 +142,9 @@ def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:
     for region in regions:
         size = max(2 ** ceil(log2(region.high - region.low + 2 * _MARGIN)), broad.WINDOWS[0])
         far = min(region.low, n / 2 - region.high) > 2 * min(size, broad.WINDOWS[-1])
-        sizes[size, imaged is not None and far and not imaged[region.row]].append(region)
-    for (size, one_sided), alike in sizes.items():
+        folded = imaged is not None and region.high + region.low < size / 2  # their windows hold fewer values
+        sizes[size, imaged is not None and far and not imaged[region.row], folded].append(region)
+    for (size, one_sided, _), alike in sizes.items():
         step = max(MOST_ENTRIES // (snapshots * (n + 4 * min(size, broad.WINDOWS[-1]) ** 2)), 1)
         for first in range(0, len(alike), step):
             progress()
@@ -244,7 +245,7 @@ class _Contest:
                 hump=(middle, start, self.price[which]),
                 goal=xp.where(middle == 0, -inf, best),
             )
-            humps = verdict.humps(self.row[which], middle, place.bins.shape[1])
+            humps = verdict.humps(self.row[which], middle, place.window)
             verdict = replace(verdict, score=xp.where(self._stands_out(humps) | self.again[which], verdict.score, -inf))
             self._record(which, verdict, lines, humps)
             nearly = 0.7 * score.threshold(problem.snapshots, problem.span, problem.false_alarm)

@@ -62,7 +62,8 @@ def update(steps: Steps, survey: Survey, humps: Humps, among: Array) -> np.ndarr
     places, used = (part[which] for part in padded(humps.row, len(problem)))
     values = values + humps.waveform(some, *marked(places, used & (humps.middle[places] == 0)))
     values, samples = (to_host(part + steps.take(rows).waveform(some))[:, 0] for part in (values, some.samples))
-    present, u = np.broadcast_to(to_host(some.all_weights)[:, 0] > 0, values.shape), to_host(problem.u)
+    followed = (some.all_weights > 0) & (some.taper > 0.1)  # the fit strays at the very ends of a taper
+    present, u = np.broadcast_to(to_host(followed)[:, 0], values.shape), to_host(problem.u)
     for row, level, whole, kept in zip(rows, values, samples, present, strict=True):
         index = np.flatnonzero(kept)
         found, deviation = _jumps(level[index], problem.false_alarm), 1.05 * np.median(abs(np.diff(level[index])))

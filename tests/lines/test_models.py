@@ -76,11 +76,11 @@ def test_times_near_a_grid_are_searched_up_to_its_nyquist_frequency(jitter):
 def test_a_long_gap_and_a_trend_do_not_leak():
     rng = np.random.default_rng(7)
     signal = 300 + np.linspace(0, 60, 2000) + tones(2000, [40.3, 80.6], np.array([3, 0.7]), real=True)
-    signal += rng.normal(0, 0.3, 2000)
-    signal[300:420] = signal[1500:1530] = np.nan
-    lines = estimate(signal).lines
-    assert lines["frequency"] * 2000 == pytest.approx([0, 40.3, 80.6], abs=0.03)
-    assert lines["amplitude"] == pytest.approx([330, 3, 0.7], rel=0.05)
+    signals = signal + rng.normal(0, 0.3, (12, 2000))
+    signals[:, 300:420] = signals[:, 1500:1530] = np.nan
+    lines = estimate(signals).lines
+    assert lines["frequency"] * 2000 == pytest.approx([0, 40.3, 80.6] * 12, abs=0.03)
+    assert lines["amplitude"] == pytest.approx([330, 3, 0.7] * 12, rel=0.05)
 
 
 def test_noise_that_a_window_made_fade_is_not_a_crowd_of_modes():
