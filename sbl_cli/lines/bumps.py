@@ -13,8 +13,8 @@ from sbl_cli.lines.noise import FAINT
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.survey import Survey
 
-PROMINENCE = 16.0
-"""The ratio to its surroundings from which a bump counts: twelve standard errors of the narrowest window's level."""
+PROMINENCE = 8.0
+"""The ratio to its surroundings from which a bump is reported: nine standard errors of the narrowest window's level."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Bump:
     low, high: where it is twice its `base` and within 20 dB of its `top`.
     power: the periodogram's excess over the base, summed over bins. band: what holds the middle 90% of that.
     centre, width: its median and interquartile range, which for a Lorentzian is the width at half power.
-    summit: the stretch around its top that is within 7 dB of it. at_edge: whether it is so high at zero frequency, or
-    at an end of the axis.
+    summit: the stretch around its top that is within 7 dB of it. at_edge: whether zero frequency or an end of the axis
+    is within three half widths.
     """
 
     row: int
@@ -58,10 +58,9 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
     bins, order = layout.centres[order % size] + problem.length * (order // size), order % size
     edges = np.array([-0.5, 0, 0.5, 1]) * problem.length if problem.cyclic else np.array([0, bins[0], bins[-1]])
     edges = edges if problem.baseline else edges[edges % problem.length != 0]
-    prominence = PROMINENCE if level.max() > PROMINENCE * level.min() else FAINT
-    for left, peak, right in _peaks(level[order], prominence):
+    for left, peak, right in _peaks(level[order]):
         top, cells, place = level[order[peak]], order[left : right + 1], bins[left : right + 1]
-        base = max(level[end] for end in (cells[0], cells[-1]) if level[end] < top / prominence)
+        base = max(level[end] for end in (cells[0], cells[-1]) if level[end] < top / FAINT)
         run = np.cumsum(level[cells] < 1.25 * base)  # its own cells end where the floor is nearly down to the base
         cells, place = cells[run == run[peak - left]], place[run == run[peak - left]]
         body, high = place[level[cells] >= max(2 * base, top / 100)], level[cells] > top / 5
@@ -73,26 +72,26 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
         lowest, lower, centre, upper, highest = np.interp(
             running[-1] * np.array([0.05, 0.25, 0.5, 0.75, 0.95]), running, ends
         )
-        at_edge = bool(((edges > place[high][0] - CELL) & (edges < place[high][-1] + CELL)).any())
+        at_edge = bool((abs(edges - centre) < 1.5 * (upper - lower) + CELL).any())
         spread = running[-1], (lowest, highest), centre, upper - lower
         yield Bump(row, body[0] - 2, body[-1] + 2, top, base, *spread, (summit[0], summit[-1]), at_edge)
 
 
-def _peaks(level: np.ndarray, prominence: float) -> Iterator[tuple[int, int, int]]:
-    """Each peak between the valleys beside it, where a rise or a fall under `prominence` does not count."""
+def _peaks(level: np.ndarray) -> Iterator[tuple[int, int, int]]:
+    """Each peak between the valleys beside it, where a rise or a fall under `FAINT` does not count."""
     values, last = level.tolist(), len(level) - 1
     turns = (np.flatnonzero(np.diff(np.sign(np.diff(level)))) + 1).tolist()
     left = peak = right = 0
 
     def ends(left: int, peak: int, right: int) -> tuple[int, int, int]:
         """The axis may begin or end on a bump."""
-        deep = values[peak] / prominence
+        deep = values[peak] / FAINT
         return left if values[left] < deep else 0, peak, right if values[right] < deep else last
 
     for place in [*turns, last]:
         value = values[place]
-        fallen = values[right] < values[peak] / prominence
-        if fallen and value > prominence * values[right]:
+        fallen = values[right] < values[peak] / FAINT
+        if fallen and value > FAINT * values[right]:
             yield ends(left, peak, right)
             left, peak, right = right, place, place
         elif value > values[peak]:
@@ -100,5 +99,5 @@ def _peaks(level: np.ndarray, prominence: float) -> Iterator[tuple[int, int, int
             peak = right = place
         elif value < values[right]:
             right = place
-    if min(values[left], values[right]) < values[peak] / prominence:
+    if min(values[left], values[right]) < values[peak] / FAINT:
         yield ends(left, peak, right)

@@ -81,7 +81,7 @@ def report(
     level, variance = noise.floor_in_cells()[0] + xp.zeros(len(layout.centres)), noise.variance
     by_group = _by_group(state.given, survey, humps)
     humps = humps.take(done[humps.row]) if len(humps) else humps
-    bumps = [bump for bump in bumps if finished[bump.row] and bump.top > PROMINENCE / 2 * bump.base]
+    bumps = [bump for bump in bumps if finished[bump.row] and bump.top > PROMINENCE * bump.base]
     alone = [bump for bump in bumps if not len(broad_rows.holders(bump, humps, problem.length))]
     processes = []
     if len(humps):

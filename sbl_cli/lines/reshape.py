@@ -269,7 +269,7 @@ class _Contest:
         xp = self.problem.xp
         sides = humps.centre[:, None] + (2 * humps.half_width[:, None] + CELL) * xp.asarray([-1.0, 1.0])
         top = xp.exp(humps.parameters[:, broad.POWER]) / xp.maximum(humps.half_width, 0.25)
-        return (top > PROMINENCE / 2 * self.noise.stiff_at(humps.row[:, None], sides).max(axis=1)) | (humps.middle == 0)
+        return (top > PROMINENCE * self.noise.stiff_at(humps.row[:, None], sides).max(axis=1)) | (humps.middle == 0)
 
     def _record(self, which: Array, verdict: Verdict, lines: Array | None, humps: Humps | None) -> None:
         better = verdict.score > self.best[which]

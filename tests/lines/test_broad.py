@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import sawtooth
+from scipy.signal import lfilter, sawtooth
 
 from sbl_cli import estimate
 from tests.lines.scenes import coloured, complete, counts, noise, resonances, share_right, tones, wandering
@@ -52,6 +52,18 @@ def test_a_resonance_has_its_width_to_a_quarter(width, n):
     assert np.median(abs(lines["width"] / width - 1)) < 0.25
     assert np.median(lines["amplitude"]) == pytest.approx(3, rel=0.15)
     assert np.mean(abs(lines["frequency"] - n / 4) < 1.96 * lines["frequency_std"]) > 0.85
+
+
+def test_a_resonance_on_a_red_floor_has_a_row():
+    rng = np.random.default_rng(0)
+    signals = lfilter([1], [1, -0.9], 2.6 * resonances(rng, 20, 12) * tones(N, 180) + noise(rng, (20, N)))
+    assert share_right(estimate(signals, spectrum=False), [180], N, 12) > 0.85
+
+
+def test_a_resonance_near_the_end_of_a_short_band_has_a_row():
+    rng = np.random.default_rng(0)
+    signals = 4 * resonances(rng, 30, 4, 128) * tones(128, 46) + noise(rng, (30, 128))
+    assert share_right(estimate(signals, spectrum=False), [46], 128, 4) > 0.85
 
 
 def test_the_orders_of_a_wandering_shaft_are_a_row_each():
