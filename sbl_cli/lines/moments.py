@@ -13,7 +13,7 @@ from sbl_cli.lines import shapes
 from sbl_cli.lines.closed_forms import closed_forms
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.sums import MOST_ENTRIES, Atoms, Drifting, first_written_out, transformed
-from sbl_cli.spectrum.fourier import Scattered
+from sbl_cli.lines.transforms import transforms
 
 
 class Products:
@@ -71,14 +71,14 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     touched = 0 if weights is None or problem.times is not None else problem.reweighted[0].shape[-1]
     steady = left.shape[-1] == right.shape[-1] == 1
     if problem.times is not None or (steady and _dear(problem, touched, right[0].size, left.shape[2])):
-        return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored))
+        return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored), left.shape[1])
     whole = closed_forms(problem, shapes.poles(lefts), shapes.poles(rights), highest)
     total = [moment[:, :, None] for moment in whole]
     total = (total + total[-1:] * 2)[: highest + 1]
     if touched:
         parts = _summed(problem, left, right, highest, mirrored, *problem.reweighted)
         total = [whole - part for whole, part in zip(total, parts, strict=True)]
-    return _patched(problem, lefts, rights, total)
+    return _patched(problem, lefts, rights, total, left.shape[1])
 
 
 def _recentred(problem: Problem, left: Array, right: Array, highest: int, mirrored: bool) -> list[Array]:
@@ -103,26 +103,28 @@ def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int
 
     The windows are taken in that many equal `runs`, since a transform's cost grows with the range of its frequencies.
     """
-    xp, u = problem.xp, problem.u
-    angles = 2 * pi * (right[..., None, :, 0] - left[..., :, None, 0])
-    count, _, *size = angles.shape
+    xp, u, differences = problem.xp, problem.u, right[..., None, :, 0] - left[..., :, None, 0]
+    count, _, *size = differences.shape
     weights = problem.all_weights + xp.zeros((count, 1, 1))
     values = xp.concatenate([weights * (1j**power * u**power) for power in range(highest + 1)], axis=1)
-    parts = [Scattered(u[None], run)(values) for run in angles.reshape(count, runs, -1).swapaxes(0, 1)]
+    parts = [transforms(problem, -run).adjoint(values) for run in differences.reshape(count, runs, -1).swapaxes(0, 1)]
     sums = xp.concatenate(parts, axis=2).reshape(count, highest + 1, weights.shape[1], -1, *size)
     return list(sums.transpose(1, 0, 3, 2, 4, 5))
 
 
-def _patched(problem: Problem, lefts: Array, rights: Array, total: list[Array]) -> list[Array]:
-    """The moments, with explicit sums in the rows and columns of the atoms that are written out."""
-    total = _with_drift(problem, lefts, rights, total)
-    if lefts.shape[-1] <= first_written_out(problem):
+def _patched(problem: Problem, lefts: Array, rights: Array, total: list[Array], windows: int) -> list[Array]:
+    """The moments, with explicit sums in the columns of the atoms that are written out.
+
+    The left atoms are steady, or else they are the right ones, whose rows then follow by symmetry.
+    windows: how many come before the mirrored ones.
+    """
+    xp, first, total = problem.xp, first_written_out(problem), _with_drift(problem, lefts, rights, total)
+    if lefts.shape[-1] <= first:
         return total
-
-    def exchanged(sums: list[Array]) -> list[Array]:
-        return [(-1) ** power * moment.conj().swapaxes(-1, -2) for power, moment in enumerate(sums)]
-
-    return exchanged(_with_drift(problem, rights, lefts, exchanged(total)))
+    written = ~xp.isnan(lefts[..., first:]).all(axis=-1)[:, :, None, :, None]
+    direct = (xp.arange(lefts.shape[1]) < windows)[:, None, None, None]
+    rows = (xp.where(direct, (-1) ** power * moment.conj(), moment) for power, moment in enumerate(total))
+    return [xp.where(written, row.swapaxes(-1, -2), moment) for row, moment in zip(rows, total, strict=True)]
 
 
 def _with_drift(problem: Problem, left: Array, right: Array, total: list[Array]) -> list[Array]:

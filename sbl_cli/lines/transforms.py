@@ -14,13 +14,13 @@ from sbl_cli.lines.problem import Problem
 from sbl_cli.spectrum.fourier import Scattered
 
 
-class _AtUnevenTimes:
+class _AtAnyTimes:
     def __init__(self, problem: Problem, bins: Array) -> None:
         self.problem, u = problem, problem.u[None]
-        self.synthesise, self._adjoint = Scattered(2 * pi * bins, u), Scattered(u, -2 * pi * bins)
+        self.synthesise, self.adjoint = Scattered(2 * pi * bins, u), Scattered(u, -2 * pi * bins)
 
     def project(self, values: Array) -> list[Array]:
-        return [self._adjoint(values), -1j * self._adjoint(self.problem.u * values)]
+        return [self.adjoint(values), -1j * self.adjoint(self.problem.u * values)]
 
 
 class _AtEvenTimes:
@@ -33,15 +33,17 @@ class _AtEvenTimes:
     def synthesise(self, amplitudes: np.ndarray) -> np.ndarray:
         return self._each_row(1, self.angles, amplitudes * self.turn)
 
+    def adjoint(self, values: np.ndarray) -> np.ndarray:
+        return self._each_row(2, self.angles, values) * self.turn.conj()
+
     def project(self, values: np.ndarray) -> list[np.ndarray]:
         u, lines = self.problem.u, self.angles.shape[1]
         if values.dtype.kind == "c":
-            plain, timed = (self._each_row(2, self.angles, part) for part in (values, u * values))
-        else:  # two real sequences share a transform, and its values at f and −f part them
-            both = self._each_row(2, np.hstack([self.angles, -self.angles]), values * (1 + 1j * u))
-            ahead, behind = both[..., :lines], both[..., lines:].conj()
-            plain, timed = (ahead + behind) / 2, (ahead - behind) / 2j
-        return [plain * self.turn.conj(), -1j * timed * self.turn.conj()]
+            return [self.adjoint(values), -1j * self.adjoint(u * values)]
+        # Two real sequences share a transform, and its values at f and −f part them.
+        both = self._each_row(2, np.hstack([self.angles, -self.angles]), values * (1 + 1j * u))
+        ahead, behind = both[..., :lines], both[..., lines:].conj()
+        return [(ahead + behind) / 2 * self.turn.conj(), (behind - ahead) / 2 * self.turn.conj()]
 
     def _each_row(self, kind: int, angles: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Type 1 takes lines to samples, and type 2 is its adjoint."""
@@ -51,7 +53,8 @@ class _AtEvenTimes:
             np.empty((*values.shape[:2], n if kind == 1 else angles.shape[1]), complex),
         )
         for row, snapshot in np.ndindex(values.shape[:2]):
-            plan.setpts(angles[row])
+            if not snapshot:
+                plan.setpts(angles[row])
             plan.execute(np.ascontiguousarray(values[row, snapshot], complex), out=out[row, snapshot])
         return out
 
@@ -64,9 +67,9 @@ def _plan(kind: int, n: int, thread: int) -> Any:
     return finufft.Plan(kind, (n,), 1, max(1e-13, 2e-16 * n), 1 if kind == 1 else -1, nthreads=1, upsampfac=2.0)
 
 
-Transforms: TypeAlias = _AtEvenTimes | _AtUnevenTimes
+Transforms: TypeAlias = _AtEvenTimes | _AtAnyTimes
 
 
 def transforms(problem: Problem, bins: Array) -> Transforms:
-    """With `synthesise` and `project` as `Atoms` has them, for (B, K) frequencies."""
-    return (_AtEvenTimes if problem.times is None else _AtUnevenTimes)(problem, bins)
+    """For (B, K) frequencies: `synthesise` and `project` as `Atoms` has them, and `adjoint`, Σ conj(a)·v alone."""
+    return (_AtEvenTimes if problem.times is None and problem.xp is np else _AtAnyTimes)(problem, bins)

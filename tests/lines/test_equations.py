@@ -115,6 +115,27 @@ def test_closed_forms_hold_where_lines_meet_or_wrap(decaying, tapered, n):
         np.testing.assert_allclose(moment[0, 0, 0], expected, rtol=1e-6, atol=1e-6 * n)
 
 
+@pytest.mark.parametrize("sampling", ["gaps", "own gaps", "weights"])
+@pytest.mark.parametrize("n", [37, 64])
+def test_a_transform_of_the_weights_gives_the_same_moments_as_their_sums(monkeypatch, sampling, n):
+    problem, lines = scene(True, "steady", sampling, n)
+    pairs = lines[None, None] + 11, lines[None, None, :2]
+    summed = moments(problem, *pairs, 2, mirrored=True)
+    monkeypatch.setattr("sbl_cli.lines.moments._dear", lambda *_: True)
+    np.testing.assert_allclose(moments(problem, *pairs, 2, mirrored=True), summed, atol=1e-10)
+
+
+@pytest.mark.parametrize("sampling", ["even", "weights", "uneven"])
+def test_centred_moments_refer_only_the_phases_of_other_shapes_to_the_middle(sampling):
+    problem, lines = scene(True, "gliding", sampling, 64)
+    bins, u = np.arange(3.0, 8)[:, None], problem.u - problem.middle
+    right = waves(problem, lines, problem.u) * np.exp(-2j * np.pi * problem.middle * lines[:, :1])
+    found = moments(replace(problem, centred=True), bins[None, None], lines[None, None], 1, mirrored=True)
+    left = waves(problem, bins, u) * problem.all_weights[0]
+    for power, moment in enumerate(found):
+        np.testing.assert_allclose(moment[0, :, 0], [left.conj(), left] * (1j * u) ** power @ right.T, atol=1e-8)
+
+
 @pytest.mark.parametrize("drifting", [False, True])
 def test_windows_of_lines_reach_the_fit_of_all_at_once(monkeypatch, drifting):
     rng = np.random.default_rng(0)
