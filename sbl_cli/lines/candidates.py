@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from math import log, pi
 
-from sbl_cli.devices import Array, namespace
+from sbl_cli.devices import Array, fast_length, fft, ifft, namespace
 from sbl_cli.devices.segments import scatter_sums, segment_sums
 from sbl_cli.lines import floor as floors
 from sbl_cli.lines.cells import cells_of, scattered
@@ -19,6 +19,8 @@ from sbl_cli.lines.sums import energy
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.trials import NEIGHBOURS
 from sbl_cli.spectrum import Spectrum
+from sbl_cli.spectrum.levinson import levinson
+from sbl_cli.spectrum.step import squared
 
 _LENIENCE = 2.0
 """Nats by which a proposal may fall short. EM shrinks a line at the threshold by about this much."""
@@ -133,7 +135,8 @@ def are_plain(survey: Survey) -> Array:
     """(B,) whether steady lines stand alone or in pairs in nearly white noise. The spectrum would propose no others.
 
     A crowd of lines, none of them significant alone, makes the periodogram more peaked than noise does. A short record
-    cannot show that, so there the lines must hold nine tenths of the power.
+    cannot show that, but there the crowd makes the residual predictable. Its lines must also hold nine tenths of the
+    power: fainter ones depend on the start in 2% of records.
     """
     problem, fitted, noise = survey.problem, survey.fitted, survey.noise
     plain, humps = ~noise.bumpy, noise.background.humps
@@ -141,6 +144,19 @@ def are_plain(survey: Survey) -> Array:
     plain[fitted.row[(gap + gap[after] < NEIGHBOURS + LINK) | ~STEADY.describes(fitted.lines)]] = False
     plain &= humps is None or ~humps.subtracted.any(axis=1)
     if problem.per_sample * problem.length < _TELLING:
-        return plain & (10 * noise.variance * noise.dof < energy(problem, problem.samples))
+        plain &= 10 * noise.variance * noise.dof < energy(problem, problem.samples)
+        return plain & (_unpredictable(problem, survey.residual) > 0.5)
     peaked = (survey.power**2).mean(axis=1) / (survey.power.mean(axis=1) ** 2 + 1e-300)
     return plain & (peaked < 1.72 + 8 / survey.power.shape[1] ** 0.5)  # noise has 1.7 ± 2/√bins, at two points a bin
+
+
+def _unpredictable(problem: Problem, residual: Array) -> Array:
+    """(B,) the share of its power that a Yule-Walker predictor of order N/2 leaves.
+
+    In simulations that is about 0.7 for white noise, and under 0.45 for a crowd that EM can resolve.
+    """
+    n = problem.length
+    power = squared(fft(problem.weighted(residual), fast_length(3 * n // 2))).sum(axis=1)
+    lags = problem.xp.ascontiguousarray(ifft(power)[:, : n // 2])
+    lags[:, 0] += 1e-9 * lags[:, 0] + problem.least_noise * n
+    return 1 / (levinson(lags)[:, 0] * lags[:, 0]).real

@@ -22,9 +22,6 @@ from sbl_cli.lines.table import Table
 from sbl_cli.spectrum import Spectrum
 from sbl_cli.spectrum.batch import Batch
 
-_SPARED_FROM = 100
-"""Samples. With fewer, EM costs less than the searches that would be made twice."""
-
 
 @dataclass(frozen=True)
 class Lines:
@@ -104,7 +101,7 @@ def find_lines(
         if padding is not None:  # EM takes the zeros for samples, so its peaks are no guide
             rows, filled = xp.flatnonzero(~padding.any(axis=1)), xp.flatnonzero(padding.any(axis=1))
             found.search(filled, problem.take(filled), candidates.peaks(problem.take(filled)))
-        if sparing and batch.times is None and n >= _SPARED_FROM and len(rows):
+        if sparing and batch.times is None and len(rows):
             rows = found.search(rows, problem.only(rows), candidates.peaks(problem.only(rows)), if_plain=True)
         if len(rows):
             some = problem.only(rows)

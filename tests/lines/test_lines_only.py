@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sbl_cli import estimate
-from tests.lines.scenes import noise, tones
+from tests.lines.scenes import noise, share_right, spaced, tones
 
 
 @pytest.mark.parametrize("real", [False, True])
@@ -34,6 +34,19 @@ def test_a_crowd_is_left_to_the_spectrum():
     full, quick = estimate(signals), estimate(signals, spectrum=False)
     assert quick.iterations.tolist() == full.iterations.tolist()
     assert quick.lines["frequency"] == pytest.approx(full.lines["frequency"], abs=1e-6)
+
+
+def test_a_crowd_under_a_strong_line_is_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    bins, sizes = spaced(rng, 128, 31, 0.8), np.append(300, rng.uniform(5, 15, 30))
+    signals = tones(128, bins, sizes, rng.uniform(0, 7, (10, 31))) + noise(rng, (10, 128))
+    assert share_right(estimate(signals, spectrum=False), bins, 128, 0.3) >= 0.8
+
+
+def test_faint_lines_in_a_short_record_are_left_to_the_spectrum():
+    rng = np.random.default_rng(0)
+    signals = tones(64, np.array([6.4, 12.8, 13.45]), 0.7, rng.uniform(0, 7, (200, 3))) + noise(rng, (200, 64))
+    assert estimate(signals, spectrum=False).lines["index"].tolist() == estimate(signals).lines["index"].tolist()
 
 
 def test_long_white_noise_is_not_taken_for_coloured():
