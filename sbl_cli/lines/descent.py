@@ -166,7 +166,8 @@ def _step(problem: Problem, fit: Fit, damping: Array, level: Array) -> tuple[Arr
         least = xp.clip(0.3 * gaps, CLOSEST, 1)  # a step may close no more than 70% of a gap
         if crowded := problem.times is not None and windows.index is not None:
             least = xp.maximum(least, xp.minimum(gaps, APART))
-        close = xp.flatnonzero((gaps < 2 * _ALWAYS_ALLOWED).any(axis=1) | crowded)
+        reach = abs(step[..., FREQUENCY]) / (2 * pi)
+        close = xp.flatnonzero((gaps - reach - following(reach) < 1.02 * _ALWAYS_ALLOWED).any(axis=1) | crowded)
         if len(close):
             limit = xp.minimum(closest(problem.take(close), fit.take(close), level[close]), gaps[close])
             least[close] = xp.maximum(least[close], limit)

@@ -130,7 +130,7 @@ def heights(problem: Problem, fit: Fit) -> Array:
     rows = xp.flatnonzero((own * problem.snapshots > 3 * fit.losses).any(axis=1))
     if len(rows):
         some, lines = problem.take(rows), fit.lines[rows]
-        varying = some.samples - some.weighted(some.samples).sum(axis=2, keepdims=True) / mass[rows, None]
+        varying = some.samples - some.mean(some.samples)
         seen = squared(Atoms(some, lines).project(some.weighted(varying))[0]).sum(axis=1)
         own[rows] = xp.minimum(own[rows], seen / (mass[rows] * mean_envelope(lines) * problem.snapshots))
     return own

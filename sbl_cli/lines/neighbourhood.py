@@ -31,7 +31,7 @@ Part = tuple[Array, Array, Array | None]
 _DEPTH = 1e-12
 """The least variance over the energy of z. A hundredth of it over C's trace keeps C invertible in any case."""
 
-_MOST_STEPS, _SETTLED = 20, 0.1
+_MOST_STEPS, SETTLED = 20, 0.1
 """Fisher scoring stops when a step promises under so many nats."""
 
 _LONGEST_STEP = 3.0
@@ -295,7 +295,7 @@ class Neighbourhood:
         for taken in range(_MOST_STEPS):
             at, highest = best.parameters[rows], bounds[rows]
             step, promised = _scoring_step(best.gradient[rows], best.fisher[rows], lowest - at, highest - at)
-            going = (promised > _SETTLED) & (stride > 0.05)
+            going = (promised > SETTLED) & (stride > 0.05)
             if needed is not None and taken > 1:
                 going &= best.value[rows] + 6 * promised > needed[rows]
             rows, at, step, promised, stride = (part[going] for part in (rows, at, step, promised, stride))

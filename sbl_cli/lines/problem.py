@@ -159,6 +159,10 @@ class Problem:
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
 
+    def mean(self, values: Array) -> Array:
+        """(B, L, 1) the weighted mean of (B, L, N) values."""
+        return self.weighted(values).sum(axis=2, keepdims=True) / self.mass[:, None, None]
+
     @cached_property
     def contrasts(self) -> Array:
         """(B or 1, 1 or L, groups, N) the rows that give each group's weighted mean, less that of all samples."""

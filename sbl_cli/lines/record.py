@@ -74,5 +74,4 @@ def onsets(problem: Problem, first: Array, table: Table, noise: Array) -> Array:
 
 def _power(problem: Problem) -> Array:
     """(B, N) about the mean level."""
-    level = problem.weighted(problem.samples).sum(axis=2, keepdims=True) / problem.mass[:, None, None]
-    return problem.weighted(squared(problem.samples - level)).sum(axis=1)
+    return problem.weighted(squared(problem.samples - problem.mean(problem.samples))).sum(axis=1)

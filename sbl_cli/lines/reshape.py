@@ -16,7 +16,7 @@ from sbl_cli.lines.broad import Humps
 from sbl_cli.lines.bumps import PROMINENCE
 from sbl_cli.lines.cells import CELL
 from sbl_cli.lines.lineset import LineSet, marked
-from sbl_cli.lines.neighbourhood import Local, Neighbourhood, Verdict
+from sbl_cli.lines.neighbourhood import SETTLED, Local, Neighbourhood, Verdict
 from sbl_cli.lines.regions import Region
 from sbl_cli.lines.rivals import Contents
 from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, widened
@@ -218,8 +218,8 @@ class _Contest:
         # A hump in place of another pays no new surcharge, and would take even stronger lines for a nat or two.
         replaced = (survey.fitted.heights[self.local[0]] * (used & ~standing & ~self.others.optional)).sum(axis=1)
         held = (xp.exp(humps.parameters[gone, broad.POWER]) * self.humps_gone[1]).sum(axis=1)
-        swallows = (held > 0) & (replaced > 2 * held)
-        goal = xp.where(contents.teeth[chosen] > 0, contents.goal[chosen], score.SURCHARGE * swallows)
+        least = 2 * SETTLED + score.SURCHARGE * ((held > 0) & (replaced > 2 * held))  # two scores' errors, at least
+        goal = xp.where(contents.teeth[chosen] > 0, contents.goal[chosen], least)
         self.best = xp.where(self.again, -inf, self.incumbent + goal)
         self.winners: dict[int, tuple[np.ndarray, np.ndarray, Humps | None]] = {}
 

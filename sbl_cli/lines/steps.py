@@ -42,7 +42,7 @@ class Steps(Columns, OnHost):
         xp, jumps = problem.xp, np.zeros((len(problem), problem.length))
         np.add.at(jumps, (np.arange(len(problem))[:, None], self.places), self.sizes)
         levels = xp.asarray(jumps.cumsum(axis=1))[:, None]
-        return levels - problem.weighted(levels).sum(axis=2, keepdims=True) / problem.mass[:, None, None]
+        return levels - problem.mean(levels)
 
 
 def update(steps: Steps, survey: Survey, humps: Humps, among: Array) -> np.ndarray:

@@ -158,6 +158,7 @@ def leaks(problem: Problem, floor: Floor | None, among: Array, noise_of: Callabl
     rows = xp.flatnonzero(among & floor.coloured & (floor.level.min(axis=1) < 0.03 * floor.level.mean(axis=1)))
     if len(rows):
         some, values = problem.take(rows), noise_of(rows)
+        values = values - some.mean(values)
         plain, tapered = (periodogram(some, v).power for v in (values, values * xp.asarray(taper.weights(some.length))))
         part = xp.arange(plain.shape[1]) * 16 // plain.shape[1]
         found[rows] = (4 * totals(part, tapered, 16) < totals(part, plain, 16)).mean(axis=1) > 0.1
