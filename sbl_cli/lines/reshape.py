@@ -111,7 +111,7 @@ def _with_teeth(move: _Move, bins: np.ndarray, heights: np.ndarray) -> Iterator[
     if move.hump is None or move.region.hump >= 0:
         return
     tall, place = heights[move.lines_gone], bins[move.lines_gone]
-    beside = (tall > tall[:, None]) & (abs(place - place[:, None]) < score.LINK)
+    beside = (tall > tall[:, None]) & (abs(place - place[:, None]) < score.NEAR)
     teeth, centre = np.sort(tall[~beside.any(axis=1)])[::-1], float(move.hump.centre[0])
     for count in sorted({min(count, len(teeth)) for count in _TEETH} - {0}):
         goal = move.gain - score.SURCHARGE * (count > 1)

@@ -122,6 +122,14 @@ def test_lines_a_few_bins_apart_on_a_hump_of_noise_are_not_swallowed_by_it():
         assert lines["frequency"][lines["shape"] == "steady"] == pytest.approx(bins, abs=0.15)
 
 
+def test_a_line_beside_a_stronger_one_on_a_hump_of_noise_keeps_its_row():
+    rng = np.random.default_rng(0)
+    clean = tones(1024, np.array([199.3, 200.8]), np.array([10, 40]), rng.uniform(0, 7, (12, 2)))
+    signals = clean + 2 * resonances(rng, 12, 8, 1024) * tones(1024, 201) + noise(rng, (12, 1024))
+    lines = estimate(signals, fs=1024, spectrum=False).lines
+    assert np.sum((lines["shape"] == "steady") & (abs(lines["frequency"] - 199.3) < 0.2)) >= 10
+
+
 def test_a_random_walk_gives_no_lines():
     lines = estimate(np.random.default_rng(9).normal(size=(40, 128)).cumsum(axis=1), spectrum=False).lines
     assert len(set(lines["index"][lines["frequency"] != 0])) <= 3
