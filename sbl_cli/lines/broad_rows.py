@@ -30,14 +30,19 @@ def is_line(problem: Problem, width: Array) -> Array:
     return width < max(_WIDEST_SHARE * band, min(0.4 * broad.WINDOWS[-1], band / 5))
 
 
+def is_row(problem: Problem, bump: Bump) -> bool:
+    return problem.shape is STEADY and not bump.at_edge and bool(is_line(problem, bump.width))
+
+
 def with_humps(
-    problem: Problem, table: Table, humps: Humps, bumps: list[Bump], noise: Noise, reference: float
+    problem: Problem, given: Problem, table: Table, humps: Humps, bumps: list[Bump], noise: Noise, reference: float
 ) -> tuple[Table, Array, Processes]:
     """The table with a row for each hump, in place of any steady line at its centre; (H,) which are noise; the others.
 
     A hump that covers zero frequency is the baseline. If it is slow it gives the mean level, and else it is noise.
+    given: with the weights that the samples came with, under which means over the record are taken.
     """
-    whole = problem
+    whole, given = problem, given.take(humps.row)
     xp, problem, table = problem.xp, problem.take(humps.row), table.take(problem.xp.argsort(table.row, kind="stable"))
     centre, half_width = problem.wrap(humps.centre), humps.half_width
     slow = half_width < 1
@@ -47,18 +52,17 @@ def with_humps(
     bins = xp.concatenate([humps.bins, lines[:, None], 0 * lines[:, None]], axis=1)
     amplitudes = xp.concatenate([humps.amplitudes, amplitudes[..., None], 0 * amplitudes[..., None]], axis=2)
     atoms = bins[:, None, :, None]
-    gram = moments(problem, atoms, atoms, 0)[0][:, 0].mean(axis=1) / problem.mass[:, None, None]
+    gram = moments(given, atoms, atoms, 0)[0][:, 0].mean(axis=1) / given.mass[:, None, None]
     seen, distance = amplitudes @ gram.swapaxes(1, 2), problem.wrap(bins - centre[:, None])
     each = xp.maximum((seen.conj() * amplitudes).real.sum(axis=2), 1e-300)
     shift = (seen.conj() * amplitudes * distance[:, None]).real.sum(axis=(1, 2)) / each.sum(axis=1)
     mean = xp.where(baseline, 0, problem.fold(centre + shift))
-    steady = (moments(problem, mean[:, None, None, None], atoms, 0)[0][:, 0].mean(axis=1) * amplitudes).sum(
-        axis=2
-    ) / problem.mass[:, None]
+    overlaps = moments(given, mean[:, None, None, None], atoms, 0)[0][:, 0].mean(axis=1)
+    steady = (overlaps * amplitudes).sum(axis=2) / given.mass[:, None]
     steady = xp.where(baseline[:, None], steady.real, steady) if problem.real else steady
 
     unit = 1 / (problem.mass * problem.per_sample**2)  # the square of the amplitude that has a height of 1
-    pedestals, owners = _pedestals(humps, bumps, problem.length)
+    pedestals, owners = _pedestals(humps, [bump for bump in bumps if is_row(problem, bump)], problem.length)
     held = np.bincount(owners, [bump.power for bump in pedestals], len(humps))
     beyond = xp.maximum(_beyond_window(humps), xp.asarray(held))
     power = xp.where(baseline[:, None], squared(steady), each + (beyond * unit)[:, None])

@@ -17,7 +17,6 @@ from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.processes import Processes
 from sbl_cli.lines.selection import Settled
-from sbl_cli.lines.shapes import STEADY
 from sbl_cli.lines.state import State
 from sbl_cli.lines.steps import Steps
 from sbl_cli.lines.survey import Survey
@@ -86,7 +85,7 @@ def report(
     processes = []
     if len(humps):
         humps = humps if mix is None else replace(humps, amplitudes=mix[humps.row] @ humps.amplitudes)
-        table, is_noise, waveforms = broad_rows.with_humps(problem, table, humps, bumps, noise, reference)
+        table, is_noise, waveforms = broad_rows.with_humps(problem, state.given, table, humps, bumps, noise, reference)
         processes.append(waveforms)
         spectra = humps.take(is_noise).on_axis(problem).level
         level += means(xp.asarray(layout.of_bin), spectra, len(layout.centres))
@@ -135,7 +134,7 @@ def _sorted_bumps(problem: Problem, bumps: list[Bump]) -> tuple[list[Bump], Arra
     band, share, mass = np.full((len(problem), 2), np.nan), np.full(len(problem), np.nan), to_host(problem.mass)
     narrow, humped = [], np.zeros(len(problem), bool)
     for bump in sorted(bumps, key=lambda bump: bump.power):
-        if problem.shape is STEADY and not bump.at_edge and broad_rows.is_line(problem, bump.width):
+        if broad_rows.is_row(problem, bump):
             narrow.append(bump)
         else:
             band[bump.row], humped[bump.row] = _on_axis(problem, bump), humped[bump.row] or not bump.at_edge

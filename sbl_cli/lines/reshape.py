@@ -87,7 +87,8 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
             - (region.high - region.low + other.high - other.low) / 2
             for other in taken[region.row]
         )
-        if not humps_stay[move.humps_gone].all() or (not move.is_refit and min(apart, default=inf) < 1.5 * _MARGIN):
+        room = 1.5 * _MARGIN * (move.hump is not None)  # new lines are fitted again with all the others
+        if not humps_stay[move.humps_gone].all() or (not move.is_refit and min(apart, default=inf) < room):
             continue
         taken[region.row].append(region)
         if move.is_pedestal:

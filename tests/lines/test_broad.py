@@ -156,6 +156,21 @@ def test_the_middle_of_a_band_is_no_baseline(shape, wander, decay):
     assert lines["amplitude"] == pytest.approx([np.mean(envelope**2) ** 0.5], rel=0.05)
 
 
+def test_a_wandering_tone_beside_a_passband_is_not_given_its_power():
+    rng = np.random.default_rng(0)
+    passband = np.fft.ifft(np.fft.fft(noise(rng, (8, 4 * N))) * np.where(abs(np.fft.fftfreq(4 * N)) < 0.3, 30, 1))
+    lines = estimate(passband[:, :N] + 8 * wandering(rng, 8, 1) * tones(N, 185), fs=N, spectrum=False).lines
+    assert lines["amplitude"][abs(lines["frequency"] - 185) < 3] == pytest.approx([8] * 8, rel=0.1)
+
+
+def test_the_amplitude_of_a_burst_is_its_rms_over_the_whole_of_a_tapered_record():
+    rng, n = np.random.default_rng(0), 1024
+    burst = 3 * (abs(np.arange(n) / n - 0.5) < 0.25) * tones(n, 300.3, real=True)
+    steep = coloured(rng, 8, n, np.poly([0.97] * 3), True)
+    lines = estimate(burst + steep + noise(rng, (8, n), True), fs=n, spectrum=False).lines
+    assert lines["amplitude"][lines["frequency"] > 100].mean() == pytest.approx(3 * 0.5**0.5, rel=0.03)
+
+
 def test_a_wandering_tone_on_a_plateau_of_noise_is_not_given_its_power():
     rng, n = np.random.default_rng(9), 8192
     bins = np.fft.fftfreq(n, 1 / n)
