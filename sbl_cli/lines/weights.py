@@ -58,7 +58,9 @@ def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
     power, held = power[rows], some.all_weights.mean(axis=1) + xp.zeros((len(rows), 1)) > 0
     # Power from a few bins swells and fades by itself, and to weigh it down would only make it leak.
     if bool((kept < SET_ASIDE).any()):
-        kept = xp.where(_is_wide(some, residual * (kept < SET_ASIDE)[:, None]), kept, 1)
+        humps = noise.background.humps  # what they leave at such samples is narrow only because of the weights
+        humped = False if humps is None else humps.subtracted[rows].any(axis=1, keepdims=True)
+        kept = xp.where(_is_wide(some, residual * (kept < SET_ASIDE)[:, None]) | humped, kept, 1)
     factors = xp.where(_is_wide(some, residual), _factors(problem, power, held, some.count), kept)
     if bool((outliers := (factors < SET_ASIDE) & (power > _CUT**2)).any()):
         factors[_periodic(some, _strongest(survey)[rows], power * outliers)] = 1

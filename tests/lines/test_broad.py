@@ -171,6 +171,13 @@ def test_the_amplitude_of_a_burst_is_its_rms_over_the_whole_of_a_tapered_record(
     assert lines["amplitude"][lines["frequency"] > 100].mean() == pytest.approx(3 * 0.5**0.5, rel=0.03)
 
 
+def test_the_weights_at_the_edges_of_strong_bursts_settle():
+    rng, n = np.random.default_rng(0), 300
+    on = abs(np.arange(n) / n - rng.uniform(0.35, 0.65, (2, 12, 1))) < 0.25
+    signals = 300 * on[0] * tones(n, 51.8) + 150 * on[1] * tones(n, 112.8) + noise(rng, (12, n))
+    assert counts(estimate(signals[4:8], spectrum=False)).tolist() == [2] * 4
+
+
 def test_a_wandering_tone_on_a_plateau_of_noise_is_not_given_its_power():
     rng, n = np.random.default_rng(9), 8192
     bins = np.fft.fftfreq(n, 1 / n)
