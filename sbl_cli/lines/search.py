@@ -54,7 +54,7 @@ class _Round:
     """On creation, the lines are settled, and the weights and the floor are measured from what they leave.
 
     Each of these is (B,):
-    stale: the samples or their weights are no longer those that the lines were fitted to.
+    reweighted: the weights are no longer those that the lines were fitted to.
     capped: it has as many lines as this round allows. unfinished: the lines themselves call for another round.
     growing: lines are still being found in bulk, and those that are missing would pass for humps or steps.
     """
@@ -70,8 +70,8 @@ class _Round:
         survey, self.mass = Survey.of(problem, self.groups, background), problem.mass
         state.lines = LineSet(survey.fitted.row, survey.fitted.lines)
 
-        self.stale = _reweigh(state, survey, robust)
-        if bool(self.stale.any()):
+        self.reweighted = _reweigh(state, survey, robust)
+        if bool(self.reweighted.any()):
             survey = survey.reweighted(state.weighted())
         self.growing = budget.is_growing(problem, before, survey.counts) & self.early
         measured = floor.measure(problem, survey.powers())
@@ -98,18 +98,13 @@ class _Round:
         """Change the steps, the shapes or the taper, or start again. Returns which of the `wanted` signals go on."""
         state, survey = self.state, self.survey
         self.growing |= ~wanted
-        if self.early:
-            self.stale = self.stale | self._move_steps()
-        untapered = ~state.tapered & ~self.growing & weights.measurable(survey.noise)
-        leaking = weights.leaks(
-            survey.problem, state.floor, untapered, lambda rows: survey.residual_with(rows, survey.weak)
-        )
-        state.tapered, self.stale = state.tapered | leaking, self.stale | leaking
-        again = self.unfinished | self.stale
+        waiting = self.growing | self._move_steps() if self.early else self.growing
+        leaking = self._taper()
+        waiting = waiting | leaking
+        again = self.unfinished | self.reweighted | waiting
         if state.given.shape is STEADY:
-            waiting = self.stale | self.growing
-            if not self.number:  # the first floor has yet to take its share of the lines
-                waiting |= survey.cut_short & ~survey.noise.coloured | _mostly_noise(survey)
+            if not self.number:  # the first floor and weights have yet to take their share of the lines
+                waiting |= self.reweighted | survey.cut_short & ~survey.noise.coloured | _mostly_noise(survey)
             again |= waiting | self._reshape(~(waiting | self.crowded))
         again = again & ~self._circling() | leaking | self.capped
         again |= self._restart(~again)
@@ -127,6 +122,14 @@ class _Round:
         if (new := (state.steps.places != places).any(axis=1)).any() and not budget.is_long(state.given):
             state.forget(xp.asarray(new))  # what stood in for a step would hide the lines beside it
         return xp.asarray(moved)
+
+    def _taper(self) -> Array:
+        """(B,) which signals get the taper now."""
+        state, survey = self.state, self.survey
+        among = ~state.tapered & ~self.growing & weights.measurable(survey.noise)
+        new = weights.leaks(survey.problem, state.floor, among, lambda rows: survey.residual_with(rows, survey.weak))
+        state.tapered = state.tapered | new
+        return new
 
     def _reshape(self, ready: Array) -> Array:
         """(B,) which of the signals that are `ready` have a better description."""
