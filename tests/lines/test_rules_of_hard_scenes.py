@@ -1,0 +1,123 @@
+"""Hard scenes that one rule of the search decides. A bound lies between the results with the rule and without it."""
+
+import numpy as np
+import pytest
+
+from sbl_cli import estimate
+from sbl_cli.lines import descent
+from tests.lines.scenes import coloured, complete, counts, noise, orbit, resonances, rumble, spaced, tones
+
+N = 512
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The number of lines in each step of each fit, which measures the search's work."""
+    sizes, evaluate = [], descent.evaluate
+
+    def counted(problem, lines, *rest):
+        sizes.append(lines.shape[0] * lines.shape[1])
+        return evaluate(problem, lines, *rest)
+
+    monkeypatch.setattr(descent, "evaluate", counted)
+    return sizes
+
+
+def steady_at(result, bins, n=N):
+    """How many steady rows lie at those bins."""
+    near = abs(result.lines["frequency"][:, None] * n - bins).min(axis=1) < 0.3
+    return np.sum(near & (result.lines["shape"] == "steady"))
+
+
+def test_close_pairs_are_all_split_before_other_shapes_are_tried():
+    rng = np.random.default_rng(0)
+    bins = (np.array([spaced(rng, 128, 10, 3) for _ in range(300)])[..., None] + [0, 0.5]).reshape(300, 20)
+    comb = tones(128, bins, rng.uniform(1.5, 5, bins.shape), rng.uniform(0, 7, bins.shape))
+    assert np.sum(estimate(comb + noise(rng, (300, 128))).lines["shape"] != "steady") < 27
+
+
+def test_lines_that_were_fitted_to_red_noise_do_not_become_a_trend():
+    result = estimate(coloured(np.random.default_rng(0), 40, 256, [1, -0.99], True), spectrum=False)
+    assert np.sum(result.lines["shape"] != "steady") <= 5
+
+
+def test_steep_noise_is_tapered_before_lines_are_fitted_to_its_leakage(fitted):
+    rng, n = np.random.default_rng(0), 2048
+    result = estimate(1e6 * rumble(rng, 4, n) + noise(rng, (4, n), True) + tones(n, 409.6, real=True))
+    assert steady_at(result, 409.6, n) == 4
+    assert 0 < sum(fitted) < 4000
+
+
+def test_an_offset_does_not_cost_a_line_in_red_noise_its_precision():
+    signals = coloured(np.random.default_rng(0), 8, 1024, [1, -0.95], True) + tones(1024, 307.2, real=True)
+    plain, raised = (estimate(signals + offset).lines for offset in (0, 1e4))
+    errors = [lines["frequency_std"][lines["frequency"] > 0] for lines in (plain, raised)]
+    assert len(errors[0]) == 8
+    assert errors[1] == pytest.approx(errors[0], rel=0.05)
+
+
+def test_a_staircase_has_its_harmonics_found_before_other_shapes_are_tried(fitted):
+    result = estimate(np.arange(4000) // 400, fs=1, spectrum=False)
+    assert steady_at(result, 10 * np.arange(1, 201), 4000) == 200
+    assert 0 < sum(fitted) < 20_000
+
+
+def test_the_teeth_of_a_comb_on_a_resonance_pay_less_than_lone_lines():
+    rng, bins = np.random.default_rng(0), 100 + 3 * np.arange(4)
+    comb = tones(N, bins, 3, rng.uniform(0, 7, (24, 4)))
+    signals = comb + 2 * resonances(rng, 24, 10) * tones(N, bins.mean()) + noise(rng, (24, N))
+    assert steady_at(estimate(signals, spectrum=False), bins) >= 80
+
+
+def test_the_skirts_of_a_resonance_count_as_its_power_and_not_as_noise():
+    rng = np.random.default_rng(0)
+    clean = 5 * resonances(rng, 24, 12, 1024) * tones(1024, 256)
+    whole, lines = complete(estimate(clean + noise(rng, (24, 1024)), spectrum=False), 1)
+    assert np.median(lines["amplitude"][:, 0] / clean.std(axis=1)[whole]) == pytest.approx(1, abs=0.04)
+
+
+def test_sidelobes_at_uneven_times_are_not_fitted_as_lines(fitted):
+    rng, times = np.random.default_rng(0), orbit(3000)
+    for _ in range(3):
+        true = np.sort(rng.uniform(0.01, 0.2, 20))
+        sizes = rng.permutation(np.geomspace(1, 100, 20))
+        samples = np.cos(2 * np.pi * (np.outer(times, true) + rng.random(20))) @ sizes + rng.normal(size=3000)
+        result = estimate(samples, times=times, band=(0, 0.21), spectrum=False)
+        assert result.lines["frequency"] == pytest.approx(true, abs=1e-4)
+    assert 0 < sum(fitted) < 3000
+
+
+def test_a_steady_line_beside_a_decaying_one_loses_a_decay_that_it_does_not_need():
+    rng, bins = np.random.default_rng(1), np.array([98, 103.0])
+    signals = tones(N, 100, 30, decay=rng.uniform(2, 4, (20, 1, 1)))
+    signals += tones(N, bins, np.array([2, 3]), rng.uniform(0, 7, (20, 2))) + noise(rng, (20, N))
+    assert steady_at(estimate(signals, spectrum=False), bins) >= 30
+
+
+def test_modes_do_not_grow_and_cancel_to_fit_a_ring_that_swells():
+    rng, u = np.random.default_rng(0), np.arange(64) / 64
+    rings = 10 * u * np.exp(-rng.uniform(2, 6, (20, 1)) * u) * tones(64, 20.3)
+    lines = estimate(rings + 0.01 * noise(rng, (20, 64)), damped=True, spectrum=False).lines
+    assert lines["amplitude"].max() < 15
+
+
+def test_a_crowd_under_one_strong_line_is_not_taken_for_white_noise():
+    rng, sizes = np.random.default_rng(0), np.where(np.arange(110) == 55, 30, 1)
+    bins = np.array([spaced(rng, N, 110, 2) for _ in range(4)])
+    signals = tones(N, bins, sizes, rng.uniform(0, 7, bins.shape)) + 0.1 * noise(rng, (4, N))
+    assert counts(estimate(signals, spectrum=False)) == pytest.approx([110] * 4, abs=2)
+
+
+def test_a_level_that_settles_is_the_baseline_and_no_decaying_line():
+    rng, u = np.random.default_rng(0), np.arange(256) / 256
+    signals = 50 * np.exp(-rng.uniform(3, 10, (10, 1)) * u) + tones(256, 40.3) + noise(rng, (10, 256))
+    lines = estimate(signals, spectrum=False).lines
+    assert np.sum((lines["shape"] == "broad") & (lines["frequency"] == 0)) >= 8
+    assert "decaying" not in lines["shape"]
+
+
+def test_long_white_noise_has_a_flat_floor_even_where_it_is_uneven_by_chance():
+    signals = noise(np.random.default_rng(0), (1000, 4096))
+    runs = (abs(np.fft.fft(signals)) ** 2).reshape(1000, -1, 32).mean(axis=2)
+    uneven = np.argsort((runs / 4096 - np.log(runs)).max(axis=1))[-20:]
+    assert np.sum(np.ptp(estimate(signals[uneven]).floor, axis=1) > 0) == 0
