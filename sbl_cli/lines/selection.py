@@ -27,6 +27,12 @@ _PATIENCE = 3
 _FIRST_MOVES, _MOST_MOVES = 3, 200
 """Rounds of moves before the floor has been measured, which is enough for a few clean lines; and after."""
 
+_SWAMPED = 30.0
+"""The rise in the residual's energy, as a hump's lines are left to the floor, from which they leak over it.
+
+A fifteenth of their power reaches 20 bins in a record of 512 samples. No line is added until it has been measured.
+"""
+
 
 @dataclass(frozen=True)
 class Settled:
@@ -49,6 +55,7 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
     xp, count = problem.xp, len(problem)
     running, record, stalled = xp.ones(count, bool), xp.zeros(count, int), xp.zeros(count, int)
     guessed = background.floor.coloured if first and background.floor else ~running
+    quietest = xp.full(count, xp.inf)
     for round_ in itertools.count():
         changed = []
         for rows, start in lines.groups(problem, running):
@@ -57,8 +64,10 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             patience = 1 if budget.is_long(problem) or size > DENSE else _PATIENCE
             room = (most[rows] - size) * (stalled[rows] < patience)
             steps = xp.where(guessed[rows] | crowded, budget.STEPS, MOST_STEPS)
-            terms = some, start, background.take(rows), room, steps, not round_
+            terms = some, start, background.take(rows), room, _SWAMPED * quietest[rows], steps, not round_
             state, moved, grown, new = where_quicker(start, some.samples.size, _move, *terms)
+            quietest[rows] = xp.minimum(quietest[rows], state.fit.rss)
+            swamped = state.fit.rss > _SWAMPED * quietest[rows]
             last = round_ >= (budget.MOVES if crowded else _FIRST_MOVES if first else _MOST_MOVES)
             stalled[rows] += grown & (size < record[rows])
             record[rows] = xp.where(grown, xp.maximum(record[rows], size + 1), record[rows])
@@ -67,7 +76,7 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             if new is not None and not last:
                 changed.append(replace(new, row=rows[new.row]))
             if len(done):
-                settled = Settled(rows, state, moved | guessed[rows])
+                settled = Settled(rows, state, moved | guessed[rows] | swamped)
                 yield settled if len(done) == len(rows) else settled.take(done)
         if not changed:
             return
@@ -75,9 +84,12 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
 
 
 def _move(
-    problem: Problem, start: Array, background: Background, room: Array, steps: Array, hasty: bool
+    problem: Problem, start: Array, background: Background, room: Array, loudest: Array, steps: Array, hasty: bool
 ) -> tuple[Trials, Array, Array, LineSet | None]:
-    """Fit a group's lines and make one round of moves: the fit, which signals changed and grew, and their new lines."""
+    """Fit a group's lines and make one round of moves: the fit, which signals changed and grew, and their new lines.
+
+    room: (B,) how many lines each may gain. loudest: (B,) the `rss` past which it gains none.
+    """
     problem = replace(problem, centred=start.shape[-1] == 1)
     level = background.floor_under(problem, problem.xp.arange(len(problem)), start)
     fit = refine(problem, start, level, tol=TOLERANCE, hasty=hasty, most_steps=steps)
@@ -85,7 +97,7 @@ def _move(
     noise = Noise.of(problem, fit.rss, fit.size, background)
     moves = _Moves(Trials(problem, fit, residual, periodogram(problem, residual), noise))
     moves.shrink(hasty)
-    moves.grow(room)
+    moves.grow(room * (fit.rss <= loudest))
     moves.drop_offsets()
     return moves.state, moves.changed, moves.grown, moves.lines() if bool(moves.changed.any()) else None
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import sawtooth
 
 from sbl_cli import estimate
+from sbl_cli.lines import descent
 from sbl_cli.lines.descent import refine
 from sbl_cli.lines.fit import evaluate
 from tests.lines.scenes import (
@@ -128,6 +129,13 @@ def test_a_trial_refits_the_lines_at_its_aliases():
     samples = np.cos(2 * np.pi * (np.outer(times, true) + rng.random(20))) @ np.geomspace(0.5, 20, 20)
     result = estimate(samples + rng.normal(size=3000), times=times, band=(0, 5), spectrum=False)
     assert result.lines["frequency"] == pytest.approx(true, abs=5e-4)
+
+
+def test_no_lines_are_fitted_to_the_leakage_of_a_hump_that_the_floor_has_just_taken(monkeypatch):
+    rng, sizes = np.random.default_rng(0), []
+    monkeypatch.setattr(descent, "evaluate", lambda *terms: sizes.append(len(terms[1])) or evaluate(*terms))
+    estimate(300 * (abs(U - 0.45) < 0.1) * tones(N, 101.8) + noise(rng, (3, N)), spectrum=False)
+    assert sum(sizes) < 1500
 
 
 def test_a_pair_that_is_pressed_together_moves_as_one():
