@@ -84,9 +84,10 @@ class _Round:
         self.crowded = budget.is_crowded(problem, survey.counts)
         moved = budget.has_moved(problem, before, survey.counts)
         self.capped = (survey.counts >= most) & (most < state.given.most_lines)
-        if bool(self.capped.any()):  # the teeth of a comb stand apart, and lines that are fitted to a hump do not
+        filling = self.capped | budget.are_many(problem, survey.counts) & moved & (survey.counts > before) & self.early
+        if bool(filling.any()):  # the teeth of a comb stand apart, and lines that are fitted to a hump do not
             apart = counts(survey.fitted.row[self.survey.neighbours[1] > LINK], len(problem))
-            self.growing = self.growing | self.capped & (4 * apart > 3 * survey.counts)
+            self.growing = self.growing | filling & (4 * apart > 3 * survey.counts)
         self.unfinished = self.capped | survey.cut_short & (moved | ~self.crowded)
         self.unfinished |= self.survey.noise.floor_differs(background, xp.where(moved | (self.number < 2), 4 / 3, 10))
 
