@@ -16,7 +16,6 @@ from sbl_cli.devices.gpu import upload
 from sbl_cli.devices.tuning import progress
 from sbl_cli.limits import check_size
 from sbl_cli.lines import Lines, find_lines
-from sbl_cli.lines.record import padding
 from sbl_cli.lines.weights import SET_ASIDE
 from sbl_cli.settings import Settings
 from sbl_cli.spectrum import Spectrum, solve
@@ -78,11 +77,10 @@ def sinusoids(em: EM, signals: Signals, timebase: Timebase, keep_spectrum: bool)
         known_noise=data.variance(settings.noise_variance),
         quantum=data.quantum,
     )
-    padded = padding(batch.samples) if batch.times is None else None
-    if not keep_spectrum and padded is not None:
+    if not keep_spectrum and batch.padding is not None:
         _check_memory(batch, settings)
     unfit = batch.has_error_bars or stand_ins.is_regridded(batch)
-    if unfit or (padded is not None and bool(padded.any(axis=1).all())):
+    if unfit or (batch.padding is not None and bool(batch.padding.any(axis=1).all())):
         # EM cannot take these samples. It comes second, on stand-ins that are made from the fitted lines.
         lines = search(None if unfit else partial(_on_demand, em), sparing=True)
         return _of_stand_ins(em, lines) if keep_spectrum else None, lines

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array, namespace, to_host
-from sbl_cli.lines import budget, candidates, error_bars, record
+from sbl_cli.lines import budget, candidates, error_bars, onset
 from sbl_cli.lines.cells import cells_of
 from sbl_cli.lines.floor import Floor
 from sbl_cli.lines.lineset import LineSet
@@ -42,7 +42,7 @@ def problem_of(batch: Batch, *, false_alarm: float, span: float, quantum: Array)
     """That of steady lines in unknown noise."""
     xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
     present = None if batch.present is None else batch.present.reshape(count, -1, n)
-    if batch.times is None and (padding := record.padding(batch.samples)) is not None:
+    if (padding := batch.padding) is not None:
         present = ~padding[:, None] if present is None else present & ~padding[:, None]
     held = xp.full(count, float(n)) if present is None else present.sum(axis=2).mean(axis=1)
     problem = Problem(
@@ -86,7 +86,7 @@ def find_lines(
     xp, (count, snapshots, n) = namespace(batch.samples), batch.samples.shape
     problem = problem_of(batch, false_alarm=false_alarm, span=span, quantum=quantum)
     problem = replace(problem, shape=DECAYING if damped else STEADY, known_noise=known_noise, baseline=baseline)
-    mix, padding = None, record.padding(batch.samples) if batch.times is None else None
+    mix, padding = None, batch.padding
     if snapshots > n and not batch.gaps_differ and not batch.has_error_bars:
         mix, samples = xp.linalg.qr(batch.samples)  # the search sees only the snapshots' covariance
         problem = replace(problem, samples=samples)
@@ -149,21 +149,21 @@ class _Found:
         problem, xp = self.problem, self.problem.xp
         rows, nothing = xp.arange(len(problem)), LineSet.of(xp.zeros(0, int), xp.zeros((0, 1)))
         movable = problem.times is None and problem.extra is None and not self.reference
-        first = record.loud_from(problem) if movable else self.onset
+        first = onset.loud_from(problem) if movable else self.onset
         if not bool(first.any()):
             self.search(rows, problem, nothing)
             return
-        self.search(rows, record.moved_up(problem, first), nothing)
+        self.search(rows, onset.moved_up(problem, first), nothing)
         table = self.table()
         table = table.take(xp.argsort(table.row, kind="stable"))
         if self.mix is not None:
             problem = problem.with_samples(self.mix @ problem.samples)
-        self.onset = record.onsets(problem, first, table, self.remainder.variance)
+        self.onset = onset.onsets(problem, first, table, self.remainder.variance)
         again = self.onset != first
         if bool(again.any()):
             self.tables, rows, kept = [table.take(~again[table.row])], xp.flatnonzero(again), again[table.row]
             lines = LineSet((again.cumsum() - 1)[table.row[kept]], table.lines[kept])
-            self.search(rows, record.moved_up(self.problem.take(rows), self.onset[rows]), lines)
+            self.search(rows, onset.moved_up(self.problem.take(rows), self.onset[rows]), lines)
         index = (xp.arange(problem.length) - self.onset[:, None, None]) % problem.length
         self.remainder.factors[:] = xp.take_along_axis(self.remainder.factors, index[:, 0], axis=1)
         self.remainder.residual[:] = xp.take_along_axis(self.remainder.residual, index, axis=2)

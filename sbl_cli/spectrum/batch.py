@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from sbl_cli.devices import Array
+from sbl_cli.devices import Array, namespace
+
+_SHORTEST_PADDING = 8
+"""Zeros in a row. A signal of which a tenth is zeros has so many at an end once in 10⁸."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,19 @@ class Batch:
     @property
     def gaps_differ(self) -> bool:
         return self.present is not None and self.present.ndim == 3
+
+    @cached_property
+    def padding(self) -> Array | None:
+        """(B, N) runs of exact zeros at either end, or None. Where zeros are common within, they are samples."""
+        xp, samples, n = namespace(self.samples), self.samples, self.samples.shape[2]
+        if self.times is not None or n < 4 * _SHORTEST_PADDING or not bool((samples[..., :: n - 1] == 0).any()):
+            return None
+        held = (samples != 0).any(axis=1)
+        ends = [held.cumsum(axis=1) == 0, (held[:, ::-1].cumsum(axis=1) == 0)[:, ::-1]]
+        before, after = (end & (end.sum(axis=1, keepdims=True) >= _SHORTEST_PADDING) for end in ends)
+        inside = n - (before | after).sum(axis=1)
+        padded = (before | after) & ((held.sum(axis=1) > 0.9 * inside) & (inside >= _SHORTEST_PADDING))[:, None]
+        return xp.ascontiguousarray(padded) if bool(padded.any()) else None
 
     def take(self, rows: Array) -> Batch:
         per_row = ("samples", "present", "variances")

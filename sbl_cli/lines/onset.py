@@ -1,32 +1,16 @@
-"""Where the record really begins and ends: zeros that pad it, and the quiet before a ringing starts."""
+"""The onset of a ringing, where the record is quiet before it."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from math import log
 
-from sbl_cli.devices import Array, namespace
+from sbl_cli.devices import Array
 from sbl_cli.lines.lineset import padded
 from sbl_cli.lines.problem import Problem
 from sbl_cli.lines.shapes import DECAY, FREQUENCY, atoms
 from sbl_cli.lines.table import Table
 from sbl_cli.spectrum.step import squared
-
-_SHORTEST_PADDING = 8
-"""Zeros in a row. A signal of which a tenth is zeros has so many at an end once in 10⁸."""
-
-
-def padding(samples: Array) -> Array | None:
-    """(B, N) runs of exact zeros at either end, or None. Where zeros are common within, they are samples."""
-    xp, n = namespace(samples), samples.shape[2]
-    if n < 4 * _SHORTEST_PADDING or not bool(((samples[..., 0] == 0) | (samples[..., -1] == 0)).any()):
-        return None
-    held = (samples != 0).any(axis=1)
-    ends = [held.cumsum(axis=1) == 0, (held[:, ::-1].cumsum(axis=1) == 0)[:, ::-1]]
-    before, after = (end & (end.sum(axis=1, keepdims=True) >= _SHORTEST_PADDING) for end in ends)
-    inside = n - (before | after).sum(axis=1)
-    padded_ = (before | after) & ((held.sum(axis=1) > 0.9 * inside) & (inside >= _SHORTEST_PADDING))[:, None]
-    return xp.ascontiguousarray(padded_) if bool(padded_.any()) else None
 
 
 def loud_from(problem: Problem) -> Array:
