@@ -49,8 +49,8 @@ class _Move:
 
     @property
     def merit(self) -> float:
-        """Where the data cannot tell two descriptions apart, the one with more steady lines stands."""
-        return self.gain + score.SURCHARGE * min(max(self.region.teeth - 1, 0), 2)
+        """Of descriptions that the data can hardly tell apart, the one with more steady lines stands."""
+        return self.gain + score.SURCHARGE * max(self.region.teeth - 1, 0)
 
     @property
     def is_pedestal(self) -> bool:

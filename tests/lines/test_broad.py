@@ -122,6 +122,14 @@ def test_lines_a_few_bins_apart_on_a_hump_of_noise_are_not_swallowed_by_it():
         assert lines["frequency"][lines["shape"] == "steady"] == pytest.approx(bins, abs=0.15)
 
 
+def test_most_teeth_of_a_comb_on_a_hump_as_strong_as_they_are_keep_their_rows():
+    rng, bins = np.random.default_rng(0), 200 + 3.2 * np.arange(5)
+    clean = tones(1024, bins, np.array([3, 4, 9, 4, 9]), rng.uniform(0, 7, (16, 5)))
+    signals = clean + 4.5 * resonances(rng, 16, 8, 1024) * tones(1024, 207) + noise(rng, (16, 1024))
+    lines = estimate(signals, fs=1024, spectrum=False).lines
+    assert np.sum(abs(lines["frequency"][lines["shape"] == "steady", None] - bins) < 0.3) >= 60
+
+
 def test_a_line_beside_a_stronger_one_on_a_hump_of_noise_keeps_its_row():
     rng = np.random.default_rng(0)
     clean = tones(1024, np.array([199.3, 200.8]), np.array([10, 40]), rng.uniform(0, 7, (12, 2)))
