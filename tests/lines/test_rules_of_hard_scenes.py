@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sbl_cli import estimate
-from sbl_cli.lines import descent
+from sbl_cli.lines import descent, search
 from tests.lines.scenes import coloured, complete, counts, noise, orbit, resonances, rumble, spaced, tones
 
 N = 512
@@ -23,6 +23,25 @@ def fitted(monkeypatch):
     return sizes
 
 
+@pytest.fixture
+def rounds(monkeypatch):
+    """The number of signals in each round of the search."""
+    sizes, select = [], search.select
+
+    def counted(problem, *rest):
+        sizes.append(len(problem))
+        return select(problem, *rest)
+
+    monkeypatch.setattr(search, "select", counted)
+    return sizes
+
+
+def passband(seeds, n, stopband):
+    """A record for each seed, of noise whose amplitude falls from 1 to `stopband` at a fifth of the sample rate."""
+    spectra = np.fft.fft([noise(np.random.default_rng(seed), (8 * n,)) for seed in seeds])
+    return np.fft.ifft(spectra * np.where(abs(np.fft.fftfreq(8 * n)) < 0.2, 1, stopband))[:, :n]
+
+
 def steady_at(result, bins, n=N):
     """How many steady rows lie at those bins."""
     near = abs(result.lines["frequency"][:, None] * n - bins).min(axis=1) < 0.3
@@ -33,7 +52,7 @@ def test_close_pairs_are_all_split_before_other_shapes_are_tried():
     rng = np.random.default_rng(0)
     bins = (np.array([spaced(rng, 128, 10, 3) for _ in range(300)])[..., None] + [0, 0.5]).reshape(300, 20)
     comb = tones(128, bins, rng.uniform(1.5, 5, bins.shape), rng.uniform(0, 7, bins.shape))
-    assert np.sum(estimate(comb + noise(rng, (300, 128))).lines["shape"] != "steady") < 27
+    assert np.sum(estimate(comb + noise(rng, (300, 128))).lines["shape"] != "steady") < 18
 
 
 def test_lines_that_were_fitted_to_red_noise_do_not_become_a_trend():
@@ -56,10 +75,17 @@ def test_an_offset_does_not_cost_a_line_in_red_noise_its_precision():
     assert errors[1] == pytest.approx(errors[0], rel=0.05)
 
 
-def test_a_staircase_has_its_harmonics_found_before_other_shapes_are_tried(fitted):
-    result = estimate(np.arange(4000) // 400, fs=1, spectrum=False)
-    assert steady_at(result, 10 * np.arange(1, 201), 4000) == 200
-    assert 0 < sum(fitted) < 20_000
+def test_a_staircase_has_its_harmonics_found_before_other_shapes_are_tried(monkeypatch):
+    tried, reshape = [], search.reshape
+
+    def counted(survey, humps, regions):
+        tried.extend(regions)
+        return reshape(survey, humps, regions)
+
+    monkeypatch.setattr(search, "reshape", counted)
+    stairs = np.arange(5000) // 500 + 0.001 * noise(np.random.default_rng(0), (5000,), True)
+    assert steady_at(estimate(stairs, spectrum=False), 10 * np.arange(1, 251), 5000) > 240
+    assert 0 < len(tried) < 40
 
 
 def test_the_teeth_of_a_comb_on_a_resonance_pay_less_than_lone_lines():
@@ -121,3 +147,48 @@ def test_long_white_noise_has_a_flat_floor_even_where_it_is_uneven_by_chance():
     runs = (abs(np.fft.fft(signals)) ** 2).reshape(1000, -1, 32).mean(axis=2)
     uneven = np.argsort((runs / 4096 - np.log(runs)).max(axis=1))[-20:]
     assert np.sum(np.ptp(estimate(signals[uneven]).floor, axis=1) > 0) == 0
+
+
+@pytest.mark.parametrize("seed", [6, 29, 48])
+def test_the_ends_of_a_tapered_record_are_not_tried_as_steps(seed, rounds):
+    """One such record in 20 strays from its fit at an end, and a step there would start its search again."""
+    n = 1024
+    bins = np.fft.rfftfreq(4 * n) * n
+    gain = (1 + 1e4 / (1 + ((bins - 7) / 3) ** 4)) / (1 + (bins / (0.42 * n)) ** 40)
+    steep = np.fft.irfft(gain * noise(np.random.default_rng(seed), gain.shape))[:n] * (4 * n) ** 0.5
+    result = estimate(steep + tones(n, 0.245 * n, 30, real=True), spectrum=False)
+    assert steady_at(result, 0.245 * n, n) == 1
+    assert 0 < len(rounds) <= 7
+
+
+def test_lines_that_cancel_to_fit_the_leakage_of_a_passband_are_dropped():
+    """One such record in 20 has them. The noise's RMS is 0.63."""
+    lines = estimate(passband([0, 9, 41], 256, 0.02), spectrum=False).lines
+    assert lines["amplitude"].max(initial=0) < 1
+
+
+def test_a_hump_that_only_mends_the_floor_at_a_cliff_is_no_row():
+    assert np.sum(estimate(passband(range(60, 120), 64, 0.1), spectrum=False).lines["shape"] == "broad") < 14
+
+
+def test_a_hump_under_lines_that_stand_does_not_take_their_weaker_neighbour():
+    rng, bins = np.random.default_rng(3), np.array([100, 100.9, 105.5])
+    signals = tones(N, bins, np.array([3, 1.5, 3]), rng.uniform(0, 7, (60, 3)))
+    signals += 1.85 * resonances(rng, 60, 12) * tones(N, bins.mean()) + noise(rng, (60, N))
+    assert steady_at(estimate(signals, spectrum=False), 100.9) > 29
+
+
+@pytest.mark.parametrize("seed", [8, 123])
+def test_a_search_that_goes_in_circles_ends(seed, rounds):
+    """One such record in 50 does."""
+    estimate(passband([seed], 64, 0.03), spectrum=False)
+    assert 0 < len(rounds) <= 9
+
+
+def test_the_peak_of_a_resonance_is_not_kept_as_two_close_lines():
+    """One such record in 50 has a peak that two lines a bin apart would fit."""
+    streams = [np.random.default_rng(seed) for seed in (28, 48, 99, 180, 266, 295)]
+    signals = np.concatenate([2 * resonances(rng, 1, 4) * tones(N, 100) + noise(rng, (N,)) for rng in streams])
+    shapes = estimate(signals, spectrum=False).lines["shape"]
+    assert np.sum(shapes == "broad") == 6
+    assert np.sum(shapes == "steady") <= 4
