@@ -37,6 +37,9 @@ _MOST_STEPS, SETTLED = 20, 0.1
 _LONGEST_STEP = 3.0
 """In the sum of a hump's parameters, which are logarithms: a factor of 20, past which the information is no guide."""
 
+_PROHIBITIVE = 100.0
+"""Nats for a line that only bends an offset. It fits a parabola exactly, with amplitudes that mean nothing."""
+
 _DOF = 25.0
 """How well the level in a neighbourhood is known: by its bins, less those that components fill."""
 
@@ -340,7 +343,8 @@ class Neighbourhood:
             & ~problem.pinned(lines)
             & ((slow[:, None] & stronger & (apart < score.RAMP)).any(axis=-1) | problem.real)
         )
-        prices = xp.where(trend, score.price(problem) + score.SURCHARGE, prices)
+        bent = abs(problem.wrap(lines[..., FREQUENCY])) < score.RAMP
+        prices = xp.where(trend, score.price(problem) + xp.where(bent, _PROHIBITIVE, score.SURCHARGE), prices)
         return (paying * (prices + score.SURCHARGE * (~xp.isnan(lines[..., 1:])).sum(axis=-1))).sum(axis=1)
 
     def _frequencies(

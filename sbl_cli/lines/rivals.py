@@ -95,9 +95,6 @@ class Contents:
         variance = (weights * (bins - middle[:, None]) ** 2).sum(axis=1) - 3 / (4 * pi**2)  # less a steady line's
         width = xp.minimum(xp.log(2 * xp.maximum(variance, 0.0025)) / 2, broad.HIGHEST[broad.HALF_WIDTH])
         start = xp.stack([xp.log(power.sum(axis=1) * self.step / 2.5), 0 * width, width, 0 * width + log(1.5)], axis=1)
-        start[:, 2:] = xp.where(
-            (middle == 0)[:, None] & (width < 0)[:, None], xp.asarray([log(0.03), log(2.5)]), start[:, 2:]
-        )  # a trend
         own = xp.flatnonzero(self.refitted >= 0)
         if len(own):
             humps = self.humps.take(self.refitted[own])

@@ -94,8 +94,10 @@ def _periodic(problem: Problem, strongest: Array, outlying: Array) -> Array:
     """
     xp = problem.xp
     mean = abs((outlying * xp.exp(2j * pi * strongest * problem.u)).sum(axis=1)) / (outlying.sum(axis=1) + 1e-9)
-    events = (along_record(problem, 1.0 * outlying[:, None], 32) > 0).sum(axis=1)
-    chance = events * xp.minimum(0.55 * xp.sqrt(-2 * xp.log(xp.clip(mean, 1e-9, 1))), 1) ** xp.maximum(events - 1, 0)
+    sizes = along_record(problem, 1.0 * outlying[:, None], 32)
+    events = (sizes > 0).sum(axis=1)
+    count = sizes.sum(axis=1) ** 2 / ((sizes**2).sum(axis=1) + 1e-9)  # one that outweighs the rest is the only one
+    chance = events * xp.minimum(0.55 * xp.sqrt(-2 * xp.log(xp.clip(mean, 1e-9, 1))), 1) ** xp.maximum(count - 1, 0)
     chance = xp.minimum(chance, _chance_of_few_phases(problem, outlying > 0, strongest * problem.u, events))
     return (events > 2) & (strongest[:, 0] != 0) & (chance < problem.false_alarm)
 

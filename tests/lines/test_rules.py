@@ -107,6 +107,19 @@ def test_a_drifting_sensor_has_a_baseline_and_no_slow_lines():
     assert np.sum(beside_the_offset(estimate(signals + noise(rng, (24, 1024), True), spectrum=False)) == 2) >= 20
 
 
+def test_a_parabola_is_a_baseline_and_not_two_lines_that_cancel():
+    rng = np.random.default_rng(1)
+    signals = 300 * (U - rng.random((8, 1))) ** 2 + noise(rng, (8, N), True)
+    lines = estimate(signals, spectrum=False).lines
+    assert not lines["frequency"].any() and lines["amplitude"] == pytest.approx(signals.mean(axis=1), rel=0.01)
+
+
+def test_one_huge_outlier_does_not_make_the_others_part_of_a_waveform():
+    rng = np.random.default_rng(590)
+    signal = tones(256, np.array([30.2, 61.7]), 2, rng.uniform(0, 7, 2), True) + rng.standard_cauchy(256)
+    assert estimate(signal, fs=256).lines["frequency"] == pytest.approx([30.2, 61.7], abs=0.3)
+
+
 def test_a_line_that_a_hump_hides_is_tried_beside_it():
     rng = np.random.default_rng(0)
     signals = 30 * wandering(rng, 12, 0.7) * tones(N, 100) + tones(N, 106.3, 3) + noise(rng, (12, N))
