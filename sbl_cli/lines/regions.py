@@ -5,6 +5,7 @@ The tests here only save time, since the score decides. Regions are cut out on t
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from math import log2, pi, remainder
 from typing import NamedTuple
@@ -38,7 +39,7 @@ class Region(NamedTuple):
 
     broad: whether a hump may replace them. hump: the one hump that is to be solved again instead, or −1.
     teeth: where a hump has won already, the lines to try beside it, and else 0. goal: the gain that would beat it.
-    centre: that hump's.
+    centre: that hump's. wide: whether it needs the larger window.
     """
 
     row: int
@@ -50,6 +51,7 @@ class Region(NamedTuple):
     teeth: int = 0
     goal: float = 0.0
     centre: float = 0.0
+    wide: bool = False
 
 
 def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
@@ -63,13 +65,18 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     reaches = np.clip(np.maximum(3 * width, 8 * skirts), 1, _WIDEST / 2)
     regions = [Region(int(hump_row[k]), centre[k] - half, centre[k] + half, True, k) for k, half in enumerate(reaches)]
 
+    bumps_of: dict[int, list[Bump]] = defaultdict(list)
+    for bump in bumps:
+        bumps_of[bump.row] += [bump] if bump.width <= _WIDEST else []
     for r in np.union1d(row[doubted > 0], hump_row).tolist():
         own, mine = slice(*np.searchsorted(row, [r, r + 1])), hump_row == r
         middle, spread = np.append(bins[own], centre[mine]), np.append(reach[own], np.minimum(width[mine], 8) + 1)
         doubt = np.append(doubted[own], np.full(mine.sum(), 3))
         for low, high, members in _chains(middle, spread, problem.length if problem.cyclic else np.inf):
             if doubt[members].max() and not (len(members) == 1 and doubt[members[0]] == 3):
-                regions.append(Region(r, low - 1e-6, high + 1e-6, high - low <= _WIDEST and doubt[members].max() > 1))
+                broad = high - low <= _WIDEST and doubt[members].max() > 1
+                wide = any(_is_flank(bump, low, problem.length) for bump in bumps_of[r])
+                regions.append(Region(r, low - 1e-6, high + 1e-6, broad, wide=wide))
     for bump in bumps:
         broad = bump.width <= _WIDEST and (not bump.at_edge or bump.top > _STEEP * bump.base)
         top = min(max(bump.centre, bump.low), bump.high)
@@ -79,6 +86,11 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
         if not broad or bump.high - bump.low > 2 * (high - low):
             regions.append(Region(bump.row, bump.low, bump.high, False))
     return regions
+
+
+def _is_flank(bump: Bump, bins: float, n: int) -> bool:
+    """Whether that place is on the bump but outside its region, where a small window takes skirts for noise."""
+    return (bins - bump.low) % n < bump.high - bump.low and abs(remainder(bins - bump.centre, n)) > _WIDEST / 3
 
 
 def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]:
@@ -102,6 +114,7 @@ def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]
             size,
             region.broad,
             region.hump < 0,
+            region.wide,
             near,
             mass[region.row],
         )

@@ -141,7 +141,7 @@ def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:
     moves: list[_Move] = []
     imaged = to_host(survey.problem.may_alias).tolist() if survey.problem.real else None
     for region in regions:
-        size = max(2 ** ceil(log2(region.high - region.low + 2 * _MARGIN)), broad.WINDOWS[0])
+        size = max(2 ** ceil(log2(region.high - region.low + 2 * _MARGIN)), broad.WINDOWS[region.wide])
         far = min(region.low, n / 2 - region.high) > min(size, broad.WINDOWS[-1])
         folded = imaged is not None and region.high + region.low < size / 2  # their windows hold fewer values
         sizes[size, imaged is not None and far and not imaged[region.row], folded].append(region)

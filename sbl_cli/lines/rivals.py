@@ -54,7 +54,7 @@ class Contents:
 
     def __init__(self, survey: Survey, humps: Humps, regions: list[Region], size: int) -> None:
         fitted, xp, count = survey.fitted, survey.problem.xp, len(survey.problem)
-        self.row, low, high, self.may_be_broad, self.refitted, cap, self.teeth, self.goal, self.centre = (
+        self.row, low, high, self.may_be_broad, self.refitted, cap, self.teeth, self.goal, self.centre, _ = (
             xp.asarray(np.array(column)) for column in zip(*regions, strict=True)
         )
         self.problem = problem = survey.problem.with_samples(survey.residual).take(self.row)

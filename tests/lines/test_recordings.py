@@ -15,6 +15,7 @@ def test_polar_motion_has_the_annual_and_chandler_wobbles():
     *chandler, annual = 1 / lines["frequency"][strong]
     assert annual == pytest.approx(365.25, abs=1)
     assert chandler and chandler == pytest.approx([433] * len(chandler), abs=8)
+    assert lines["shape"][strong].tolist() == ["broad", "steady"]  # a resonance, and the seasons
     assert lines["amplitude"][strong].max() < 0.2 and len(strong) < 20
 
 
