@@ -148,7 +148,8 @@ class _Round:
         state, xp = self.state, self.state.given.xp
         now = (self.survey.counts + 1 / (1 + counts(self.humps.row, len(state.rows))) + 1j * self.mass)[:, None]
         state.history = xp.concatenate([state.history, now], axis=1)
-        return (state.history == now).sum(axis=1) >= 3
+        same = ~budget.has_moved(state.given, state.history.real, now.real) & (state.history.imag == now.imag)
+        return same.sum(axis=1) >= 3
 
     def _restart(self, settled: Array) -> Array:
         """(B,) which of the `settled` signals start again from the pencil's lines."""
