@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from math import pi
 
-import numpy as np
-
-from sbl_cli.devices import Array, jit, leaf, namespace
+from sbl_cli.devices import Array, leaf, namespace
 from sbl_cli.devices.launch import RowSums, launch, launch_each
 
 _MOST_FUSED_LINES = 32
@@ -23,18 +21,6 @@ def phasors(poles: Array, first: float, step: float, count: int) -> Array:
     while done < count:
         table[:, done : 2 * done] = table[:, : min(done, count - done)] * ratio
         done, ratio = 2 * done, ratio * ratio
-    return table
-
-
-@phasors.on_cpu
-@jit
-def _phasors(poles: Array, first: float, step: float, count: int) -> Array:
-    table = np.empty((len(poles), count, poles.shape[1]), np.complex128)
-    for row in range(len(poles)):
-        table[row, 0], ratio = np.exp(2j * pi * first * poles[row]), np.exp(2j * pi * step * poles[row])
-        for j in range(1, count):
-            for k in range(len(ratio)):
-                table[row, j, k] = table[row, j - 1, k] * ratio[k]
     return table
 
 
