@@ -22,6 +22,11 @@ from sbl_cli.spectrum import Spectrum, solve
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.regrid import EvenGrid
 
+_PEAKS_FIRST_FROM = 1 << 18
+"""Samples from which the periodogram's peaks are tried even where there is a spectrum, whose sidelobes propose hundreds
+of lines. At 2²⁰ that saves plain signals a quarter of the run; at 2¹⁶ a tenth, which the others lose.
+"""
+
 
 class EM:
     """EM with the user's settings, for any rows of a chunk.
@@ -86,7 +91,7 @@ def sinusoids(em: EM, signals: Signals, timebase: Timebase, keep_spectrum: bool)
         return _of_stand_ins(em, lines) if keep_spectrum else None, lines
     if keep_spectrum:
         spectrum = em(em.all_rows, batch)
-        lines = search(spectrum.take, sparing=False)
+        lines = search(spectrum.take, sparing=batch.samples.shape[2] >= _PEAKS_FIRST_FROM)
         _repeat_without_outliers(em, spectrum, lines)
         return spectrum, lines
     return None, search(partial(_on_demand, em), sparing=True)
