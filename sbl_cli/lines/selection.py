@@ -18,8 +18,8 @@ from sbl_cli.lines.periodogram import periodogram
 from sbl_cli.lines.problem import Problem, following, preceding
 from sbl_cli.lines.rounding import least_loss
 from sbl_cli.lines.score import margin, nearness, searched
-from sbl_cli.lines.shapes import half_width
-from sbl_cli.lines.trials import NEIGHBOURS, Exchange, Trials
+from sbl_cli.lines.shapes import FREQUENCY, half_width
+from sbl_cli.lines.trials import NEIGHBOURS, REFITTED, Exchange, Trials
 
 _PATIENCE = 3
 """Times that a signal may grow back to a number of lines that it has had. Then only removals are allowed."""
@@ -157,7 +157,11 @@ class _Moves:
         self.added.append((rows[clear.row], clear.lines))
         self.grown[rows[clear.row]] = True
         self.changed |= self.grown
-        unsure = found.take(xp.flatnonzero(~self.changed[rows[found.row]]))
+        # A merged pair leaves a peak on each side, and among few lines both split it alike.
+        top = xp.searchsorted(found.row, found.row)
+        apart = abs(state.problem.wrap(found.lines[:, FREQUENCY] - found.lines[top, FREQUENCY]))
+        twin = (found.margin[top] > 1) & (apart > 0) & (apart < NEIGHBOURS) & (state.fit.size < REFITTED)
+        unsure = found.take(xp.flatnonzero(~self.changed[rows[found.row]] & ~twin))
         unsure = unsure.take(budget.affordable(state.problem, unsure.row, unsure.margin))
         if len(unsure.row):
             additions = state.additions(unsure)

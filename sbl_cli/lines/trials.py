@@ -24,7 +24,7 @@ from sbl_cli.lines.sums import MOST_ENTRIES, Atoms
 NEIGHBOURS = 1.5
 """Bins within which one line can stand in for another: a line's main lobe, and half of its first sidelobe."""
 
-_REFITTED, _MOST_REFITTED = 6, 24
+REFITTED, _MOST_REFITTED = 6, 24
 """Lines that a trial moves: the nearest few, or all of them where they are crowded or may be each other's aliases."""
 
 ALIASING = 0.25
@@ -143,8 +143,8 @@ class Trials:
         problem, xp, size = self.problem, self.problem.xp, self.fit.size
         crowded = 5 * size > problem.per_sample * problem.length or problem.shape.last
         aliased = problem.times is not None or (problem.weights is not None and problem.reweighted[0].size > 0)
-        nearest = _REFITTED - 2 if budget.is_long(problem) else _REFITTED
-        if size <= (_MOST_REFITTED if (crowded or aliased) and nearest == _REFITTED else nearest):
+        nearest = REFITTED - 2 if budget.is_long(problem) else REFITTED
+        if size <= (_MOST_REFITTED if (crowded or aliased) and nearest == REFITTED else nearest):
             return xp.broadcast_to(xp.arange(size), (len(row), size))
         distance = abs(problem.wrap(self.fit.lines[row, :, FREQUENCY] - new[:, :1]))
         if problem.times is not None and (problem.sidelobe is None or bool((problem.sidelobe > ALIASING).any())):
