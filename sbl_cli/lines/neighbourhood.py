@@ -200,7 +200,7 @@ class Neighbourhood:
         loudest, choosing = xp.log(loudest / self.level), bool(local.optional.any())
         start[:, 0] = xp.minimum(loudest, 0)
         kept, base = local.required, required
-        humped = self.own.any(axis=(1, 2, 3)) & with_own | (hump is not None)
+        combed = (self.own.any(axis=(1, 2, 3)) & with_own | (hump is not None)) & (local.required.sum(axis=1) > 1)
         span = min(self.window / 2, problem.span) if hump else 2 * problem.span  # a hump's teeth are sought on it
         for again in range(2 if choosing and atoms is not None else 1):
             if choosing:
@@ -209,7 +209,7 @@ class Neighbourhood:
                 if again and bool((added == kept & local.optional).all()):
                     break
                 kept, base = local.required | added, required + _covariance(problem, columns, power * added)
-            prices = self._prices(local.lines, power, kept, humped)
+            prices = self._prices(local.lines, power, kept, combed)
             needed = None if goal is None else goal + prices + price
             point = self._climb(base, atoms, self._point(base, atoms, start), loudest, needed)
             start = point.parameters
@@ -323,8 +323,8 @@ class Neighbourhood:
         seen = squared(point.whitened @ columns.conj()).sum(axis=(1, 2)).reshape(parts).sum(axis=1)
         return seen / xp.maximum(_quadratic(point.inverse, columns).mean(axis=1).reshape(parts).sum(axis=1), 1e-300)
 
-    def _prices(self, lines: Array, power: Array, kept: Array, humped: Array) -> Array:
-        """(T,) of the kept lines that are in the window. humped: (T,) whether a hump has paid for finding it."""
+    def _prices(self, lines: Array, power: Array, kept: Array, combed: Array) -> Array:
+        """(T,) of the kept lines that are in the window. combed: (T,) whether a hump under them paid to find it."""
         problem, xp = self.problem, self.problem.xp
         distance = problem.wrap(lines[..., FREQUENCY] - self.middle[:, None])
         paying = kept & (abs(distance) <= self.window / 2)
@@ -332,7 +332,7 @@ class Neighbourhood:
         apart = abs(distance[:, None] - distance[..., None])
         split = (stronger * score.kinship(apart, power[:, None], power[..., None])).max(axis=-1) if kept.size else 0
         # Lines come in combs: one that stands apart from a stronger one was sought in this window only.
-        tooth = stronger.any(axis=-1) | (humped & (paying.sum(axis=1) > 1))[:, None]
+        tooth = stronger.any(axis=-1) | combed[:, None]
         tooth &= ~(stronger & (apart < score.LINK)).any(axis=-1)
         alone = xp.where(tooth, score.price(problem, self.window), score.price(problem))
         prices = split * score.price(problem, score.SPLIT_SPAN) + (1 - split) * alone
