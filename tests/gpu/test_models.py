@@ -133,3 +133,10 @@ def test_a_noiseless_signal_gives_its_exact_lines(gpu, n):
     found = sbl_cli.estimate(tones(1, n, noise=0), device="cuda")
     np.testing.assert_allclose(found.lines["frequency"], [-0.2, 0.1, 0.11], atol=1e-10)
     assert found.converged.all()
+
+
+def test_rounding_does_not_decide_whether_a_line_gives_way_to_its_like():
+    """Else devices would take different numbers of rounds."""
+    copies = wandering()[0] * (1 + 1e-13 * np.random.default_rng(0).normal(size=(24, 128)))
+    deviations = sbl_cli.estimate(copies).lines["frequency_std"]
+    assert deviations == pytest.approx([deviations[0]] * 24, rel=1e-4)
