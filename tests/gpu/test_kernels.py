@@ -101,7 +101,8 @@ def test_sinusoids_are_summed_and_projected(gpu, height, width, n, lines):
 @pytest.mark.parametrize("mirror", [1, -1])
 def test_the_moments_of_pairs_of_lines_include_those_that_coincide(gpu, n, mirror):
     poles = np.array([[[0, 3.2, 3.25, n / 2]], [[-20.5, 1, 2, 17.3]]])
-    assert_as_portable(gpu, dirichlet, mirror * poles[..., 1:], poles, n, 2, tolerance=1e-11)
+    for left in (poles, poles[..., 1:]):
+        assert_as_portable(gpu, dirichlet, mirror * left, poles, n, 2, tolerance=1e-11)
 
 
 def test_a_small_segment_keeps_its_digits_after_a_large_one(gpu):

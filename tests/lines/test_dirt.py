@@ -132,6 +132,12 @@ def test_the_corners_of_a_clipped_sine_are_signal():
 
 def test_a_short_ring_is_not_set_aside_as_outliers():
     rng = np.random.default_rng(1)
+    rings = tones(512, rng.uniform(60, 200, (40, 1)), 1, rng.uniform(0, 6, (40, 1)), True, 40)
+    assert estimate(rings + 0.03 * noise(rng, (40, 512), True)).lines["index"].tolist() == list(range(40))
+
+
+def test_most_rings_that_are_shorter_still_keep_their_rows():
+    rng = np.random.default_rng(1)
     rings = tones(512, rng.uniform(60, 200, (40, 1)), 1, rng.uniform(0, 6, (40, 1)), True, 55)
     assert np.mean(counts(estimate(rings + 0.02 * noise(rng, (40, 512), True))) == 1) > 0.87
 
