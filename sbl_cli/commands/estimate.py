@@ -31,7 +31,7 @@ def estimate(
     ] = None,
     residual: Annotated[Path | None, Option(metavar="FILE", help="Write the input less the fit.")] = None,
     no_spectrum: Annotated[
-        bool, Option("--no-spectrum", help="Find and store only the lines, which is quicker.")
+        bool, Option("--no-spectrum", help="Find and store only the lines; usually quicker.")
     ] = False,
     dictionary: Annotated[str | None, Option(metavar="FILE", help="An N×M matrix in place of the DFT grid.")] = None,
     gpu: Annotated[bool, Option("--gpu", help="Use the GPU, or say why not and use the CPU.")] = False,
