@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from math import log, pi
 
-from sbl_cli.devices import Array, fast_length, fft, ifft, namespace
+from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums, segment_sums
 from sbl_cli.lines import floor as floors
 from sbl_cli.lines.cells import cells_of, scattered
@@ -19,8 +19,8 @@ from sbl_cli.lines.sums import energy
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.trials import NEIGHBOURS
 from sbl_cli.spectrum import Spectrum
+from sbl_cli.spectrum.circulants import Circle
 from sbl_cli.spectrum.levinson import levinson
-from sbl_cli.spectrum.step import squared
 
 _LENIENCE = 2.0
 """Nats by which a proposal may fall short. EM shrinks a line at the threshold by about this much."""
@@ -155,8 +155,7 @@ def _unpredictable(problem: Problem, residual: Array) -> Array:
 
     In simulations that is about 0.7 for white noise, and under 0.45 for a crowd that EM can resolve.
     """
-    n = problem.length
-    power = squared(fft(problem.weighted(residual), fast_length(3 * n // 2))).sum(axis=1)
-    lags = problem.xp.ascontiguousarray(ifft(power)[:, : n // 2])
+    n, circle = problem.length, Circle(problem.length, problem.xp)
+    lags = problem.xp.ascontiguousarray(circle.lags(circle.power(problem.weighted(residual)))[:, : n // 2])
     lags[:, 0] += 1e-9 * lags[:, 0] + problem.least_noise * n
     return 1 / (levinson(lags)[:, 0] * lags[:, 0]).real

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import pi
 
 import numpy as np
 
@@ -57,7 +56,7 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     With `mirrored`, as many windows follow in which a_left is not conjugated. Past p = 2, only products with an atom
     that drifts are needed, and the others may be wrong.
     """
-    xp, weights = problem.xp, problem.weights
+    xp = problem.xp
     if problem.centred and right.shape[-1] > 1:
         return _recentred(problem, left, right, highest, mirrored)
     if problem.times is not None and not (right.size and transformed(problem, left[0, ..., 0].size // 2)):
@@ -68,8 +67,7 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     if mirrored:
         lefts = xp.concatenate([left, left * xp.asarray([-1.0, 1.0, -1.0][: left.shape[-1]])], axis=1)
         rights = xp.concatenate([right, right], axis=1)
-    touched = 0 if weights is None or problem.times is not None else problem.reweighted[0].shape[-1]
-    steady = left.shape[-1] == right.shape[-1] == 1
+    touched, steady = problem.touched, left.shape[-1] == right.shape[-1] == 1
     if problem.times is not None or (steady and _dear(problem, touched, right[0].size, left.shape[2])):
         return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored), left.shape[1])
     whole = closed_forms(problem, shapes.poles(lefts), shapes.poles(rights), highest)
@@ -85,7 +83,7 @@ def _recentred(problem: Problem, left: Array, right: Array, highest: int, mirror
     """Up to p = 1, with only the phases referred to the middle: a decay that was would overflow."""
     xp, middle = problem.xp, problem.middle
     total = moments(replace(problem, centred=False), left, right, highest, mirrored=mirrored)
-    ahead, behind = (xp.exp(2j * pi * middle * lines[:, :, None, :, shapes.FREQUENCY]) for lines in (left, right))
+    ahead, behind = (problem.to_middle(lines[:, :, None, :, shapes.FREQUENCY]) for lines in (left, right))
     turn = ahead[..., None] / behind[..., None, :]
     turn = xp.concatenate([turn, 1 / (ahead[..., None] * behind[..., None, :])], axis=1) if mirrored else turn
     return [turn * moment for moment in (total[0], *(sloped - 1j * middle * total[0] for sloped in total[1:]))]

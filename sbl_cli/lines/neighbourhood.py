@@ -154,7 +154,7 @@ class Neighbourhood:
             covariances.append(0 * gram)
             if atoms.size:
                 columns = _products(problem, bins, atoms, 0)(0, 0)[:, 0]
-                amplitudes = amplitudes * _to_middle(problem, atoms[..., FREQUENCY]) * scale
+                amplitudes = amplitudes * problem.to_middle(atoms[:, None, :, FREQUENCY]) * scale
                 values = values + _as_rows(problem, amplitudes, gram) @ columns.swapaxes(-1, -2)
                 if variances is not None:
                     covariances[-1] = _covariance(problem, columns, variances * scale**2)
@@ -200,7 +200,8 @@ class Neighbourhood:
         loudest, choosing = xp.log(loudest / self.level), bool(local.optional.any())
         start[:, 0] = xp.minimum(loudest, 0)
         kept, base = local.required, required
-        combed = (self.own.any(axis=(1, 2, 3)) & with_own | (hump is not None)) & (local.required.sum(axis=1) > 1)
+        humped = self.own.any(axis=(1, 2, 3)) if with_own else hump is not None
+        combed = (local.required.sum(axis=1) > 1) & humped
         span = min(self.window / 2, problem.span) if hump else 2 * problem.span  # a hump's teeth are sought on it
         for again in range(2 if choosing and atoms is not None else 1):
             if choosing:
@@ -236,7 +237,7 @@ class Neighbourhood:
             dof,
             occam,
             variances / self.scale**2,
-            amplitudes_of(problem, means) / _to_middle(problem, frequencies) / self.scale,
+            amplitudes_of(problem, means) / problem.to_middle(frequencies[:, None]) / self.scale,
             missing,
         )
 
@@ -273,8 +274,8 @@ class Neighbourhood:
         )
         if atoms is not None and slopes:
             nudged = (parameters[:, None] + 1e-6 * xp.eye(5)[1:]).reshape(-1, 5)
-            logs = broad.log_spectrum(nudged[:, 1:], xp.asarray(broad.offsets(self.window)[0]))
-            here = broad.log_spectrum(parameters[:, 1:], xp.asarray(broad.offsets(self.window)[0]))
+            offsets = xp.asarray(broad.offsets(self.window)[0])
+            logs, here = (broad.log_spectrum(each[:, 1:], offsets) for each in (nudged, parameters))
             rises = (logs.reshape(len(here), 4, -1) - here[:, None]) * (1e6 * problem.per_sample) * variances[:, None]
             rises, overlaps = _each_column(problem, rises), adjoint(atoms) @ (inverse @ atoms)
             excess = squared(whitened @ atoms.conj()).sum(axis=(1, 2)) - snapshots * diagonal(overlaps).real.sum(axis=1)
@@ -391,11 +392,6 @@ def _scoring_step(gradient: Array, fisher: Array, down: Array, up: Array) -> tup
 def _products(problem: Problem, bins: Array, lines: Array, highest: int) -> Products:
     steady = lines.shape[-1] == 1 or bool(STEADY.describes(lines).all())
     return Products(problem, bins[:, None, :, None], lines[:, None, :, : 1 if steady else None], highest)
-
-
-def _to_middle(problem: Problem, bins: Array) -> Array:
-    """(T, 1, K) turns amplitudes at the first sample into those in the middle of the record."""
-    return problem.xp.exp(2j * pi * problem.middle * bins[:, None])
 
 
 def _each_column(problem: Problem, values: Array) -> Array:

@@ -145,6 +145,11 @@ class Problem:
         return places, self.xp.take_along_axis(lack, places, axis=-1)
 
     @property
+    def touched(self) -> int:
+        """How many samples of an even record the closed forms must be corrected for."""
+        return 0 if self.weights is None or self.times is not None else int(self.reweighted[0].shape[-1])
+
+    @property
     def taper(self) -> Array:
         """(B, 1, N), or 1."""
         if self.tapered is None:
@@ -158,6 +163,10 @@ class Problem:
 
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
+
+    def to_middle(self, bins: Array) -> Array:
+        """Turns amplitudes at the first sample into those in the middle of the record."""
+        return self.xp.exp(2j * pi * self.middle * bins)
 
     def mean(self, values: Array) -> Array:
         """(B, L, 1) the weighted mean of (B, L, N) values."""

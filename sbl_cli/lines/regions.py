@@ -67,7 +67,8 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
 
     bumps_of: dict[int, list[Bump]] = defaultdict(list)
     for bump in bumps:
-        bumps_of[bump.row] += [bump] if bump.width <= _WIDEST else []
+        if bump.width <= _WIDEST:
+            bumps_of[bump.row].append(bump)
     for r in np.union1d(row[doubted > 0], hump_row).tolist():
         own, mine = slice(*np.searchsorted(row, [r, r + 1])), hump_row == r
         middle, spread = np.append(bins[own], centre[mine]), np.append(reach[own], np.minimum(width[mine], 8) + 1)

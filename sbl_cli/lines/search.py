@@ -144,7 +144,7 @@ class _Round:
         return changed
 
     def _circling(self) -> Array:
-        """(B,) whether this is a signal's third round with the same numbers of components and the same weights."""
+        """(B,) whether this is a signal's third round with the same weights and about as many components."""
         state, xp = self.state, self.state.given.xp
         now = (self.survey.counts + 1 / (1 + counts(self.humps.row, len(state.rows))) + 1j * self.mass)[:, None]
         state.history = xp.concatenate([state.history, now], axis=1)

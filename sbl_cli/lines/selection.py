@@ -64,10 +64,10 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             patience = 1 if budget.is_long(problem) or size > DENSE else _PATIENCE
             room = (most[rows] - size) * (stalled[rows] < patience)
             steps = xp.where(guessed[rows] | crowded, budget.STEPS, MOST_STEPS)
-            terms = some, start, background.take(rows), room, _SWAMPED * quietest[rows], steps, not round_
+            loudest = _SWAMPED * quietest[rows]
+            terms = some, start, background.take(rows), room, loudest, steps, not round_
             state, moved, grown, new = where_quicker(start, some.samples.size, _move, *terms)
             quietest[rows] = xp.minimum(quietest[rows], state.fit.rss)
-            swamped = state.fit.rss > _SWAMPED * quietest[rows]
             last = round_ >= (budget.MOVES if crowded else _FIRST_MOVES if first else _MOST_MOVES)
             stalled[rows] += grown & (size < record[rows])
             record[rows] = xp.where(grown, xp.maximum(record[rows], size + 1), record[rows])
@@ -76,7 +76,7 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             if new is not None and not last:
                 changed.append(replace(new, row=rows[new.row]))
             if len(done):
-                settled = Settled(rows, state, moved | guessed[rows] | swamped)
+                settled = Settled(rows, state, moved | guessed[rows] | (state.fit.rss > loudest))
                 yield settled if len(done) == len(rows) else settled.take(done)
         if not changed:
             return

@@ -142,7 +142,7 @@ class Trials:
         """(T, W) the lines to refit beside each new one."""
         problem, xp, size = self.problem, self.problem.xp, self.fit.size
         crowded = 5 * size > problem.per_sample * problem.length or problem.shape.last
-        aliased = problem.times is not None or (problem.weights is not None and problem.reweighted[0].size > 0)
+        aliased = problem.times is not None or problem.touched > 0
         nearest = REFITTED - 2 if budget.is_long(problem) else REFITTED
         if size <= (_MOST_REFITTED if (crowded or aliased) and nearest == REFITTED else nearest):
             return xp.broadcast_to(xp.arange(size), (len(row), size))
