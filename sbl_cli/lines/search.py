@@ -6,11 +6,9 @@ steps and the shapes. A signal leaves when a round has changed nothing.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import is_small, where_quicker
-from sbl_cli.lines import budget, bumps, candidates, error_bars, floor, pencil, regions, steps, weights
+from sbl_cli.lines import budget, bumps, candidates, combs, error_bars, floor, pencil, regions, steps, weights
 from sbl_cli.lines.lineset import LineSet, counts
 from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.problem import Problem
@@ -78,7 +76,7 @@ class _Round:
         state.floor = measured and budget.under_clusters(
             measured.after(state.floor if self.number else None), survey, self.growing
         )
-        self.survey = replace(survey, noise=replace(survey.noise, background=replace(background, floor=state.floor)))
+        self.survey = survey.over(state.floor)
         self.bumps = bumps.find(self.survey)
 
         self.crowded = budget.is_crowded(problem, survey.counts)
@@ -106,6 +104,9 @@ class _Round:
         if state.given.shape is STEADY:
             if not self.number:  # the first floor and weights have yet to take their share of the lines
                 waiting |= self.reweighted | survey.cut_short & ~survey.noise.coloured | _mostly_noise(survey)
+                for row, comb in combs.refits(survey, wanted & survey.noise.coloured):
+                    state.adopt(row, comb.fitted.lines, comb.noise.background.floor)
+                    waiting[row] = True
             again |= waiting | self._reshape(~(waiting | self.crowded))
         again = again & ~self._circling() | leaking | self.capped
         again |= self._restart(~again)

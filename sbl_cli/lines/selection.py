@@ -14,7 +14,6 @@ from sbl_cli.lines.fit import TOLERANCE, Fit, heights
 from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.noise import Background, Noise
 from sbl_cli.lines.normal import DENSE
-from sbl_cli.lines.periodogram import periodogram
 from sbl_cli.lines.problem import Problem, following, preceding
 from sbl_cli.lines.rounding import least_loss
 from sbl_cli.lines.score import margin, nearness, searched
@@ -93,9 +92,7 @@ def _move(
     problem = replace(problem, centred=start.shape[-1] == 1)
     level = background.floor_under(problem, problem.xp.arange(len(problem)), start)
     fit = refine(problem, start, level, tol=TOLERANCE, hasty=hasty, most_steps=steps)
-    residual = fit.residual(problem)
-    noise = Noise.of(problem, fit.rss, fit.size, background)
-    moves = _Moves(Trials(problem, fit, residual, periodogram(problem, residual), noise))
+    moves = _Moves(Trials.of(problem, fit, background))
     moves.shrink(hasty)
     moves.grow(room * (fit.rss <= loudest))
     moves.drop_offsets()

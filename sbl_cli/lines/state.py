@@ -77,6 +77,16 @@ class State:
         self.factors, self.tapered = self.given.xp.where(fresh[:, None], 1, self.factors), self.tapered & ~fresh
         self.floor = self.floor and replace(self.floor, coloured=self.floor.coloured & ~fresh)
 
+    def adopt(self, row: int, lines: Array, floor: Floor | None) -> None:
+        """Give one signal those lines, and the floor that was measured for it alone."""
+        xp = self.given.xp
+        tapered = self.tapered
+        self.forget(xp.arange(len(self.rows)) == row)
+        self.tapered = tapered
+        self.lines = LineSet.join([self.lines, LineSet(xp.full(len(lines), row), lines)])
+        if self.floor and floor:
+            self.floor.put(slice(row, row + 1), floor)
+
     def keep(self, wanted: Array) -> None:
         rows = self.given.xp.flatnonzero(wanted)
         self.lines, self.humps = _of_signals(self.lines, wanted), _of_signals(self.humps, wanted)

@@ -9,7 +9,7 @@ from math import pi
 from sbl_cli.devices import Array
 from sbl_cli.lines.cells import cells_of, totals
 from sbl_cli.lines.fit import heights
-from sbl_cli.lines.floor import Powers
+from sbl_cli.lines.floor import Floor, Powers
 from sbl_cli.lines.lineset import Columns, marked, padded
 from sbl_cli.lines.noise import Background, Noise
 from sbl_cli.lines.periodogram import periodogram
@@ -70,6 +70,10 @@ class Survey:
         fitted.lines[:, FREQUENCY] = problem.wrap(fitted.lines[:, FREQUENCY])
         fitted = fitted.take(xp.lexsort(xp.stack([fitted.lines[:, FREQUENCY], 1.0 * fitted.row])))
         return cls(problem, fitted, counts, cut_short, residual, power, Noise.of(problem, rss, counts, background))
+
+    def over(self, floor: Floor | None) -> Survey:
+        """The same, judged against that floor."""
+        return replace(self, noise=replace(self.noise, background=replace(self.noise.background, floor=floor)))
 
     def reweighted(self, weighted: Problem) -> Survey:
         """The same residual, under the weights of that problem."""

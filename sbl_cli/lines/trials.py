@@ -13,9 +13,9 @@ from sbl_cli.lines.descent import refine, steady_gaps
 from sbl_cli.lines.fit import Fit
 from sbl_cli.lines.lineset import Columns
 from sbl_cli.lines.moments import moments
-from sbl_cli.lines.noise import Noise
+from sbl_cli.lines.noise import Background, Noise
 from sbl_cli.lines.peaks import Peaks, margin_of_adding
-from sbl_cli.lines.periodogram import Periodogram
+from sbl_cli.lines.periodogram import Periodogram, periodogram
 from sbl_cli.lines.problem import CLOSEST, Problem, following, preceding
 from sbl_cli.lines.score import margin, nearness, searched, splits, threshold
 from sbl_cli.lines.shapes import DECAY, FREQUENCY, half_width, value_of
@@ -53,6 +53,11 @@ class Trials:
     residual: Array
     spectrum: Periodogram
     noise: Noise
+
+    @classmethod
+    def of(cls, problem: Problem, fit: Fit, background: Background) -> Trials:
+        residual, noise = fit.residual(problem), Noise.of(problem, fit.rss, fit.size, background)
+        return cls(problem, fit, residual, periodogram(problem, residual), noise)
 
     def take(self, rows: Array) -> Trials:
         problem, fit, noise = self.problem.take(rows), self.fit.take(rows), self.noise.take(rows)

@@ -193,3 +193,14 @@ def test_a_wandering_tone_on_a_plateau_of_noise_is_not_given_its_power():
     signal = np.fft.ifft(np.fft.fft(noise(rng, (n,))) * gain) + wandering(rng, 1, 0.7, n)[0] * tones(n, 2000.3)
     lines = estimate(signal, fs=n, spectrum=False).lines
     assert lines["amplitude"][abs(lines["frequency"] - 2000) < 5] == pytest.approx([1], rel=0.1)
+
+
+@pytest.mark.parametrize(("spacing", "decay", "glide"), [(5.1, 1.5, 0), (5.1, 0, 2), (7.7, 0, 8)])
+def test_a_dense_comb_that_decays_or_glides_has_a_row_for_each_tooth(spacing, decay, glide):
+    rng, orders, u = np.random.default_rng(0), np.arange(1, 21), np.arange(N) / N
+    cycles = np.outer(orders, spacing * u + glide / 20 * (u - 0.5) ** 2 / 2) + rng.random((3, 20, 1))
+    signals = (60 / orders) @ np.cos(2 * np.pi * cycles) * np.exp(-decay * u) + noise(rng, (3, N), True)
+    result = estimate(signals, spectrum=False)
+    assert share_right(result, spacing * orders, N, 0.3) == 1
+    rms = 60 / orders * np.mean(np.exp(-2 * decay * u)) ** 0.5
+    assert complete(result, 20)[1]["amplitude"] == pytest.approx(np.tile(rms, (3, 1)), abs=0.3)
