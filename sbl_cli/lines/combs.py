@@ -21,7 +21,7 @@ from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.periodogram import Periodogram, periodogram
 from sbl_cli.lines.score import LINK, SURCHARGE
 from sbl_cli.lines.selection import Settled
-from sbl_cli.lines.shapes import FREQUENCY, WAVEFORMS
+from sbl_cli.lines.shapes import FREQUENCY, STEADY, WAVEFORMS
 from sbl_cli.lines.sums import MOST_ENTRIES
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.trials import Trials, in_order
@@ -49,7 +49,8 @@ def refits(survey: Survey, wanted: Array) -> Iterator[tuple[int, Survey]]:
         near = (abs(teeth[:, None] - old[:, FREQUENCY]) < LINK) & ~problem.pinned(old)
         if int((near.sum(axis=1) != 1).sum()) > 2:
             tried = _fitted(survey, row, xp.concatenate([old[~near.any(axis=0)], WAVEFORMS[-1].lines(teeth)]))
-            if float(_evidence(tried, 0) - _evidence(survey, row)) > 2 * SURCHARGE:
+            standing = int((~tried.weak & ~STEADY.describes(tried.fitted.lines)).sum())
+            if 3 * standing > len(teeth) and float(_evidence(tried, 0) - _evidence(survey, row)) > 2 * SURCHARGE:
                 yield row, tried
 
 
@@ -82,7 +83,7 @@ def _fitted(survey: Survey, row: int, lines: Array) -> Survey:
     rows = xp.full(1, row)
     problem = replace(survey.problem.take(rows), shape=WAVEFORMS[-1])
     start = in_order(problem, lines[None])
-    level = survey.noise.background.floor_under(problem, rows, start)
+    level = survey.noise.background.floor_under(problem, start, rows)
     state = Trials.of(problem, refine(problem, start, level, tol=0.003, most_steps=10), Background())
     tried = Survey.of(problem, [Settled(0 * rows, state, rows < 0)], Background())
     return tried.over(floor.measure(problem, tried.powers()))

@@ -86,7 +86,7 @@ def _descend(
         going = (nats > tol) & (course.gain * nats > 0.2 * tol * promised) & (promised > 0)
         going &= (course.damping < 1e3) & (taken < course.most_steps)
         if hasty:
-            going &= (nats > 1) & (taken < _HASTY_STEPS) | ~doubtful(problem, fit)
+            going &= (nats > 1) & (taken < _HASTY_STEPS) | ~doubtful(problem, fit, course.noise)
         going &= fit.rss - (5 if taken else 10) * promised < course.goal
         if not bool(going.all()):
             if fit is not best:
@@ -122,10 +122,10 @@ def cancelling(problem: Problem, fit: Fit) -> Array:
     return _powers(problem, fit) > _MOST_CANCELLING
 
 
-def doubtful(problem: Problem, fit: Fit) -> Array:
-    """(B,) whether the weakest line is no more than a peak that white noise has in one record of three."""
+def doubtful(problem: Problem, fit: Fit, noise: Array) -> Array:
+    """(B,) whether a line is no more than a peak that noise has in one record of three. noise: as `refine` takes it."""
     peak = problem.snapshots + (log(problem.span) + 2) * problem.snapshots**0.3
-    return fit.losses.min(axis=1) < peak * fit.rss / problem.dof(fit.size)
+    return (fit.losses < peak * problem.xp.minimum((fit.rss / problem.dof(fit.size))[:, None], noise)).any(axis=1)
 
 
 def closest(problem: Problem, fit: Fit, level: Array) -> Array:

@@ -122,7 +122,8 @@ def _descended(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | No
 def heights(problem: Problem, fit: Fit) -> Array:
     """(B, K) each line's power in a periodogram, summed over bins.
 
-    Where close lines cancel, it is no more than the data less their mean have there.
+    Where close lines cancel, it is no more than the data less their mean have there: along its atom, and along the
+    atom's slope, since a line may lie in a null between its neighbours.
     """
     xp, mass = problem.xp, problem.mass[:, None]
     own = squared(fit.amplitudes).sum(axis=1) * mass * xp.where(problem.pinned(fit.lines), 1, problem.per_sample**2)
@@ -130,7 +131,8 @@ def heights(problem: Problem, fit: Fit) -> Array:
     rows = xp.flatnonzero((own * problem.snapshots > 3 * fit.losses).any(axis=1))
     if len(rows):
         some, lines = problem.take(rows), fit.lines[rows]
-        varying = some.samples - some.mean(some.samples)
-        seen = squared(Atoms(some, lines).project(some.weighted(varying))[0]).sum(axis=1)
+        plain, sloped = Atoms(some, lines).project(some.weighted(some.samples - some.mean(some.samples)))
+        tilt = sloped + 1j * (problem.middle + problem.first) * plain
+        seen = (squared(plain) + 12 * squared(tilt)).sum(axis=1)
         own[rows] = xp.minimum(own[rows], seen / (mass[rows] * mean_envelope(lines) * problem.snapshots))
     return own

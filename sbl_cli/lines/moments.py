@@ -11,7 +11,7 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines import shapes
 from sbl_cli.lines.closed_forms import closed_forms
 from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.sums import MOST_ENTRIES, Atoms, Drifting, first_written_out, transformed
+from sbl_cli.lines.sums import MOST_ENTRIES, Atoms, Drifting, drifting_atoms, first_written_out, transformed
 from sbl_cli.lines.transforms import transforms
 
 
@@ -59,7 +59,8 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     xp = problem.xp
     if problem.centred and right.shape[-1] > 1:
         return _recentred(problem, left, right, highest, mirrored)
-    if problem.times is not None and not (right.size and transformed(problem, left[0, ..., 0].size // 2)):
+    uneven = problem.times is not None and not (right.size and transformed(problem, left[0, ..., 0].size // 2))
+    if uneven or (left is right and _mostly_drift(left)):
         return _summed(
             problem, left, right, highest, mirrored, xp.arange(problem.length)[None, None], problem.all_weights
         )
@@ -87,6 +88,14 @@ def _recentred(problem: Problem, left: Array, right: Array, highest: int, mirror
     turn = ahead[..., None] / behind[..., None, :]
     turn = xp.concatenate([turn, 1 / (ahead[..., None] * behind[..., None, :])], axis=1) if mirrored else turn
     return [turn * moment for moment in (total[0], *(sloped - 1j * middle * total[0] for sloped in total[1:]))]
+
+
+def _mostly_drift(lines: Array) -> bool:
+    """Whether so many do that it is quicker to write all of their atoms out."""
+    return (
+        lines.shape[-1] > shapes.DRIFT
+        and 2 * int((~namespace(lines).isnan(lines[..., shapes.DRIFT])).sum()) > lines[..., 0].size
+    )
 
 
 def _dear(problem: Problem, touched: int, lines: int, width: int) -> bool:
@@ -163,6 +172,9 @@ def _summed(
     def sampler(lines: Array) -> Callable[[Array], Array]:
         """From places to (B, G, T, windows·K) atoms."""
         flat = lines.reshape(len(lines), -1, lines.shape[-1])
+        if problem.times is None and _mostly_drift(lines) and left is right:
+            whole = drifting_atoms(problem, flat).swapaxes(1, 2)[:, None]
+            return lambda some: whole[:, :, some[0, 0]]
         if problem.times is None:
             return Atoms(problem, flat[..., : shapes.DRIFT], transform=False).at
         return lambda some: shapes.atoms(flat[:, None], problem.u[some[:, :, None]], problem.middle).swapaxes(2, 3)

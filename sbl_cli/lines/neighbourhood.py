@@ -113,7 +113,7 @@ class Neighbourhood:
 
     Matrices are (T, G, D, D) and z is (T, G, L / G, D), in the columns of `Products`.
     level: (T,) the median level of N. fixed: the covariance of what no description changes. own: that of the humps
-    that a rival would replace. scale: an amplitude here over the signal's.
+    that a rival would replace. scale: an amplitude here over the signal's. surcharge: (T,) as in `Region`.
     """
 
     problem: Problem
@@ -127,10 +127,11 @@ class Neighbourhood:
     mass: Array
     fixed: Array
     own: Array
+    surcharge: Array
 
     @classmethod
     def of(
-        cls, problem: Problem, bins: Array, level: Array, parts: Sequence[Part], *, one_sided: bool
+        cls, problem: Problem, bins: Array, level: Array, parts: Sequence[Part], surcharge: Array, *, one_sided: bool
     ) -> Neighbourhood:
         """problem: with the residuals as its samples. level: (T, bins) the noise floor.
 
@@ -162,14 +163,14 @@ class Neighbourhood:
         least = _DEPTH * squared(values).sum(axis=(1, 2, 3)) + 1e-3 * problem.least_noise * problem.mass
         fixed = fixed + least[:, None, None, None] * xp.eye(gram.shape[-1])
         noise = root[..., None] * gram * root[..., None, :]
-        return cls(problem, scale, window, middle, bins, values, noise, median, problem.mass, fixed, own)
+        return cls(problem, scale, window, middle, bins, values, noise, median, problem.mass, fixed, own, surcharge)
 
     def take(self, which: Array) -> Neighbourhood:
         """Of ascending places."""
         if len(which) == len(self.bins):
             return self
-        parts = (self.middle, self.bins, self.values, self.noise, self.level, self.mass, self.fixed, self.own)
-        return Neighbourhood(self.problem.take(which), self.scale, self.window, *(part[which] for part in parts))
+        problem, scale, window, *parts = vars(self).values()
+        return Neighbourhood(problem.take(which), scale, window, *(part[which] for part in parts))
 
     def judge(
         self,
@@ -214,8 +215,6 @@ class Neighbourhood:
             needed = None if goal is None else goal + prices + price
             point = self._climb(base, atoms, self._point(base, atoms, start), loudest, needed)
             start = point.parameters
-            if not bool((kept & local.optional).any()):
-                break
 
         gain, whitened = self._frequencies(point, columns, products(0, 1)[:, 0], local, power * kept)
         total, noise = point.value + gain - prices, self.level * xp.exp(point.parameters[:, 0])
@@ -346,7 +345,9 @@ class Neighbourhood:
         )
         bent = abs(problem.wrap(lines[..., FREQUENCY])) < score.RAMP
         prices = xp.where(trend, score.price(problem) + xp.where(bent, _PROHIBITIVE, score.SURCHARGE), prices)
-        return (paying * (prices + score.SURCHARGE * (~xp.isnan(lines[..., 1:])).sum(axis=-1))).sum(axis=1)
+        single = (kept[:, None] & (apart < score.LINK)).sum(axis=-1) == 1
+        surcharge = xp.where(single, self.surcharge[:, None], score.SURCHARGE)
+        return (paying * (prices + surcharge * (~xp.isnan(lines[..., 1:])).sum(axis=-1))).sum(axis=1)
 
     def _frequencies(
         self, point: _Point, columns: Array, slopes: Array, local: Local, power: Array

@@ -29,9 +29,10 @@ class Background:
     def take(self, rows: Array) -> Background:
         return Background(self.floor and self.floor.take(rows), self.humps and self.humps.take(rows))
 
-    def floor_under(self, problem: Problem, rows: Array, lines: Array) -> Array:
-        """(T, K or 1) the floor at the (T, K, P) lines of those signals; infinite where the noise is white."""
+    def floor_under(self, problem: Problem, lines: Array, rows: Array | None = None) -> Array:
+        """(T, K or 1) the floor at the (T, K, P) lines of those signals, or all; infinite where the noise is white."""
         xp, floor = problem.xp, self.floor
+        rows = xp.arange(len(lines)) if rows is None else rows
         if floor is None:
             return xp.full((len(rows), 1), xp.inf)
         level = floor.level[rows[:, None], cells_of(problem).cell_at(problem.fold(lines[..., FREQUENCY]))]

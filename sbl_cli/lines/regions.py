@@ -17,11 +17,15 @@ from sbl_cli.lines import score
 from sbl_cli.lines.broad import WINDOWS, Humps
 from sbl_cli.lines.bumps import Bump
 from sbl_cli.lines.cells import cells_of
-from sbl_cli.lines.shapes import FREQUENCY, half_width
+from sbl_cli.lines.lineset import counts
+from sbl_cli.lines.shapes import FREQUENCY, STEADY, half_width
 from sbl_cli.lines.state import State
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.trials import NEIGHBOURS
 from sbl_cli.spectrum.step import squared
+
+MARGIN = 10
+"""Bins that a window has on each side of its region, to measure the noise and the skirts by."""
 
 _WIDEST = 0.75 * WINDOWS[-1]
 """Bins in a region that a hump may describe. The rest of the window measures the noise."""
@@ -39,7 +43,7 @@ class Region(NamedTuple):
 
     broad: whether a hump may replace them. hump: the one hump that is to be solved again instead, or −1.
     teeth: where a hump has won already, the lines to try beside it, and else 0. goal: the gain that would beat it.
-    centre: that hump's. wide: whether it needs the larger window.
+    centre: that hump's. wide: whether it needs the larger window. surcharge: what a lone modulated tone pays there.
     """
 
     row: int
@@ -52,11 +56,14 @@ class Region(NamedTuple):
     goal: float = 0.0
     centre: float = 0.0
     wide: bool = False
+    surcharge: float = score.SURCHARGE
 
 
 def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     problem, fitted = survey.problem, survey.fitted
-    doubted = to_host(doubts(survey).astype("i1")) if len(fitted.row) else np.zeros(0, int)
+    shaped = (fitted.row[~STEADY.describes(fitted.lines)], humps.row[humps.middle != 0])
+    family = sum(counts(row, len(problem)) for row in shaped) >= score.FAMILY
+    doubted = to_host(doubts(survey, family).astype("i1")) if len(fitted.row) else np.zeros(0, int)
     if not (doubted.any() or len(humps) or bumps):
         return []
     row, bins, reach = map(to_host, (fitted.row, fitted.lines[:, FREQUENCY], half_width(fitted.lines)))
@@ -86,7 +93,8 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
             regions.append(Region(bump.row, low, high, True))
         if not broad or bump.high - bump.low > 2 * (high - low):
             regions.append(Region(bump.row, bump.low, bump.high, False))
-    return regions
+    cheap = to_host(family)
+    return [region._replace(surcharge=score.FAMILY_SURCHARGE) if cheap[region.row] else region for region in regions]
 
 
 def _is_flank(bump: Bump, bins: float, n: int) -> bool:
@@ -107,7 +115,8 @@ def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]
     for region in regions:
         middle = remainder((region.low + region.high) / 2, survey.problem.length if survey.problem.cyclic else np.inf)
         own = (bins[slice(*np.searchsorted(row, [region.row, region.row + 1]))] for row, bins in places)
-        near = tuple(int((abs(bins - middle) < WINDOWS[-1] / 2).sum()) for bins in own)
+        reach = min((region.high - region.low) / 2 + MARGIN, WINDOWS[-1] / 2)
+        near = tuple(int((abs(bins - middle) < reach).sum()) for bins in own)
         size = round(log2(region.high - region.low + 4))
         key = (
             names[region.row],
@@ -118,6 +127,7 @@ def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]
             region.wide,
             near,
             mass[region.row],
+            region.hump < 0 and region.surcharge,
         )
         fresh += [] if key in tried else [region]
         tried.add(key)
@@ -147,8 +157,11 @@ def _chains(middle: np.ndarray, spread: np.ndarray, period: float) -> Iterator[t
             pending += [(start, cut, False), (cut, stop, False)]
 
 
-def doubts(survey: Survey) -> Array:
-    """(K,) 2 for a line in a chain of three, or with power left beside it; 1 if it and the next may be one decay."""
+def doubts(survey: Survey, family: Array) -> Array:
+    """(K,) 2 for a line in a chain of three, or with power left beside it; 1 if it and the next may be one decay.
+
+    family: (B,) where so many components are modulated that any close pair may be one.
+    """
     problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
     bins, (after, gap) = fitted.lines[:, FREQUENCY], survey.neighbours
     reach = half_width(fitted.lines)
@@ -157,6 +170,7 @@ def doubts(survey: Survey) -> Array:
     linked = gap < score.LINK + reach + reach[after]
     chained = linked & (linked[after] & ~(clear & clear[after]) | (reach + reach[after] > 0))
     slow = (abs(bins) < score.slowest(problem)) & (~problem.pinned(fitted.lines) & problem.real | (gap < score.RAMP))
+    chained |= (gap < score.NEAR) & family[fitted.row]
     found = 2 * (chained | _left_beside(survey) | slow)
     pairs = xp.flatnonzero(gap < 1)
     if len(pairs):

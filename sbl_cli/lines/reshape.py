@@ -17,14 +17,11 @@ from sbl_cli.lines.bumps import PROMINENCE
 from sbl_cli.lines.cells import CELL
 from sbl_cli.lines.lineset import LineSet, marked
 from sbl_cli.lines.neighbourhood import SETTLED, Local, Neighbourhood, Verdict
-from sbl_cli.lines.regions import Region
+from sbl_cli.lines.regions import MARGIN, Region
 from sbl_cli.lines.rivals import Contents
 from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, widened
 from sbl_cli.lines.sums import MOST_ENTRIES
 from sbl_cli.lines.survey import Survey
-
-_MARGIN = 10
-"""Bins that a window has on each side of its region, to measure the noise and the skirts by."""
 
 _TURN, _SHORTEST_TURN = 2**19, 8
 """Samples times regions in a turn, which is about a second's work; and the fewest regions."""
@@ -73,24 +70,14 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
         moves += (won := _moves(survey, humps, [region for turn, region in waiting if not turn]))
         going = {move.region.row for move in won if not move.is_refit}
         waiting = [(turn - 1, region) for turn, region in waiting if turn and region.row in going]
-    moves += _moves(survey, humps, [region for move in moves for region in _with_teeth(move, bins, heights)])
+    period = problem.length if problem.cyclic else inf
+    leading = _compatible(moves, period)
+    moves += _moves(survey, humps, [region for move in leading for region in _with_teeth(move, bins, heights)])
 
     lines_stay, humps_stay = np.ones(len(fitted.row), bool), np.ones(len(humps), bool)
-    changed, period = np.zeros(len(problem), bool), problem.length if problem.cyclic else inf
-    taken: dict[int, list[Region]] = defaultdict(list)
-    new_lines, new_humps = [], []
-    for move in sorted(moves, key=lambda move: (move.is_refit, -move.merit)):
+    changed, new_lines, new_humps = np.zeros(len(problem), bool), [], []
+    for move in _compatible(moves, period):
         region = move.region
-        # Moves were judged as if each were the only one, which holds while they are not in each other's windows.
-        apart = (
-            abs(remainder((region.low + region.high - other.low - other.high) / 2, period))
-            - (region.high - region.low + other.high - other.low) / 2
-            for other in taken[region.row]
-        )
-        room = 1.5 * _MARGIN * (move.hump is not None)  # new lines are fitted again with all the others
-        if not humps_stay[move.humps_gone].all() or (not move.is_refit and min(apart, default=inf) < room):
-            continue
-        taken[region.row].append(region)
         if move.is_pedestal:
             continue
         lines_stay[move.lines_gone] = humps_stay[move.humps_gone] = False
@@ -104,12 +91,33 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
     return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
 
 
+def _compatible(moves: list[_Move], period: float) -> Iterator[_Move]:
+    """The best that do not disturb each other: each was judged as if it were the only one."""
+    taken: dict[int, list[Region]] = defaultdict(list)
+    gone: set[int] = set()
+    for move in sorted(moves, key=lambda move: (move.is_refit, -move.merit)):
+        region = move.region
+        apart = (
+            abs(remainder((region.low + region.high - other.low - other.high) / 2, period))
+            - (region.high - region.low + other.high - other.low) / 2
+            for other in taken[region.row]
+        )
+        # New lines are fitted again with all the others, but a hump's waveform stays, out to its skirts.
+        room = 0 if move.hump is None else min(1.5 * MARGIN, 4 + 10 * float(move.hump.half_width[0]))
+        if gone.isdisjoint(move.humps_gone) and (move.is_refit or min(apart, default=inf) >= room):
+            taken[region.row].append(region)
+            gone.update(move.humps_gone)
+            yield move
+
+
 def _with_teeth(move: _Move, bins: np.ndarray, heights: np.ndarray) -> Iterator[Region]:
     """Beside a hump that is sized to hold them all, no line is significant; so the strongest are tried as a group.
 
     Any hump has one peak, so a lone line must beat it outright.
     """
     if move.hump is None or move.region.hump >= 0:
+        return
+    if move.region.surcharge < score.SURCHARGE and float(move.hump.half_width[0]) < 1:  # one more modulated tone
         return
     tall, place = heights[move.lines_gone], bins[move.lines_gone]
     beside = (tall > tall[:, None]) & (abs(place - place[:, None]) < score.NEAR)
@@ -141,7 +149,7 @@ def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:
     moves: list[_Move] = []
     imaged = to_host(survey.problem.may_alias).tolist() if survey.problem.real else None
     for region in regions:
-        size = max(2 ** ceil(log2(region.high - region.low + 2 * _MARGIN)), broad.WINDOWS[region.wide])
+        size = max(2 ** ceil(log2(region.high - region.low + 2 * MARGIN)), broad.WINDOWS[region.wide])
         far = min(region.low, n / 2 - region.high) > min(size, broad.WINDOWS[-1])
         folded = imaged is not None and region.high + region.low < size / 2  # their windows hold fewer values
         sizes[size, imaged is not None and far and not imaged[region.row], folded].append(region)
@@ -204,13 +212,16 @@ class _Contest:
             humps.atoms_of(*self.humps_gone),
             humps.atoms_of(*marked(places, overlapping)),
         )
-        level = survey.noise.stiff_at(self.row[:, None], bins) + 0 * bins
-        self.place = Neighbourhood.of(problem, bins, level, parts, one_sided=one_sided)
+        level, surcharge = survey.noise.stiff_at(self.row[:, None], bins) + 0 * bins, contents.surcharge[chosen]
+        self.place = Neighbourhood.of(problem, bins, level, parts, surcharge, one_sided=one_sided)
         verdict = self.place.judge(
             Local(lines, amplitudes, used, used & False), xp.full(len(chosen), inf), with_own=True
         )
-        self.price, gone = score.hump_price(problem, self.middle), self.humps_gone[0]
-        prices = humps.price[gone] + score.hump_price(problem, humps.middle[gone])
+        self.price = score.hump_price(problem, self.middle, xp.exp(self.start[:, broad.HALF_WIDTH]), surcharge)
+        gone = self.humps_gone[0]
+        prices = humps.price[gone] + score.hump_price(
+            problem, humps.middle[gone], humps.half_width[gone], surcharge[:, None]
+        )
         seen = abs(problem.wrap(humps.middle[gone] - self.middle[:, None])) < window / 2
         self.incumbent = verdict.score - (prices * (self.humps_gone[1] & seen)).sum(axis=1)
         # A rival may not pass for noise what the floor, or the present description, does not.

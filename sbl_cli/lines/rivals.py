@@ -54,9 +54,9 @@ class Contents:
 
     def __init__(self, survey: Survey, humps: Humps, regions: list[Region], size: int) -> None:
         fitted, xp, count = survey.fitted, survey.problem.xp, len(survey.problem)
-        self.row, low, high, self.may_be_broad, self.refitted, cap, self.teeth, self.goal, self.centre, _ = (
-            xp.asarray(np.array(column)) for column in zip(*regions, strict=True)
-        )
+        columns = [xp.asarray(np.array(column)) for column in zip(*regions, strict=True)]
+        self.row, low, high, self.may_be_broad, self.refitted, cap, self.teeth, self.goal, self.centre = columns[:9]
+        self.surcharge = columns[-1]
         self.problem = problem = survey.problem.with_samples(survey.residual).take(self.row)
         self.middle, self.half, self.size, self.humps = (low + high) / 2, (high - low) / 2, size, humps
         self.places, self.used = (part[self.row] for part in padded(fitted.row, count))

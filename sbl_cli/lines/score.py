@@ -30,6 +30,12 @@ Without it, a simulated run of three steady lines 0.7 bins apart is better descr
 in 99 draws of 100, and a tone that wanders by a tenth of a bin by more than 6 in 9 of 10.
 """
 
+FAMILY, FAMILY_SURCHARGE = 3, 1.5
+"""Where so many of a signal's components are not steady, a modulated tone pays only these nats.
+
+A shaft's orders or a note's partials are modulated alike, so the odds of a shape are then about one in five.
+"""
+
 SPREAD = 0.3
 """Bins: the standard deviation of a frequency that is equally likely anywhere in a bin."""
 
@@ -99,14 +105,16 @@ def slowest(problem: Problem) -> float:
     return SLOWEST * problem.baseline
 
 
-def hump_price(problem: Problem, middle: Array) -> Array:
-    """The baseline, which is the hump at zero frequency, has no place to search for. In a real signal it has no rival
+def hump_price(problem: Problem, middle: Array, half_width: Array, surcharge: Array) -> Array:
+    """surcharge: that of a modulated tone in its signal. A wider hump, which might hold a comb, pays in full.
+
+    The baseline, which is the hump at zero frequency, has no place to search for. In a real signal it has no rival
     shape either; in a complex one, lines are as likely there as anywhere.
     """
     return problem.xp.where(
         middle == 0,
         price(problem, SPLIT_SPAN) + (not problem.real) * SURCHARGE * 2,
-        price(problem) + SURCHARGE,
+        price(problem) + problem.xp.where(half_width < 1, surcharge, SURCHARGE),
     )
 
 

@@ -105,7 +105,7 @@ class _Round:
             if not self.number:  # the first floor and weights have yet to take their share of the lines
                 waiting |= self.reweighted | survey.cut_short & ~survey.noise.coloured | _mostly_noise(survey)
                 for row, comb in combs.refits(survey, wanted & survey.noise.coloured):
-                    state.adopt(row, comb.fitted.lines, comb.noise.background.floor)
+                    state.adopt(row, comb.fitted.lines[~comb.weak], comb.noise.background.floor)
                     waiting[row] = True
             again |= waiting | self._reshape(~(waiting | self.crowded))
         again = again & ~self._circling() | leaking | self.capped

@@ -21,7 +21,10 @@ from sbl_cli.lines.shapes import FREQUENCY, half_width
 from sbl_cli.lines.trials import NEIGHBOURS, REFITTED, Exchange, Trials
 
 _PATIENCE = 3
-"""Times that a signal may grow back to a number of lines that it has had. Then only removals are allowed."""
+"""Times that a signal may grow back to a number of lines that it has had. Then only removals are allowed.
+
+It gets one where its lines are many or slow to fit, or on a floor, which the next round will measure anew.
+"""
 
 _FIRST_MOVES, _MOST_MOVES = 3, 200
 """Rounds of moves before the floor has been measured, which is enough for a few clean lines; and after."""
@@ -53,14 +56,15 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
     """
     xp, count = problem.xp, len(problem)
     running, record, stalled = xp.ones(count, bool), xp.zeros(count, int), xp.zeros(count, int)
-    guessed = background.floor.coloured if first and background.floor else ~running
+    coloured = background.floor.coloured if background.floor else ~running
+    guessed = coloured & first
     quietest = xp.full(count, xp.inf)
     for round_ in itertools.count():
         changed = []
         for rows, start in lines.groups(problem, running):
             size, some = start.shape[1], problem.only(rows)
             crowded = budget.is_crowded(problem, size)
-            patience = 1 if budget.is_long(problem) or size > DENSE else _PATIENCE
+            patience = xp.where(coloured[rows] | budget.is_long(problem) | (size > DENSE), 1, _PATIENCE)
             room = (most[rows] - size) * (stalled[rows] < patience)
             steps = xp.where(guessed[rows] | crowded, budget.STEPS, MOST_STEPS)
             loudest = _SWAMPED * quietest[rows]
@@ -90,7 +94,7 @@ def _move(
     room: (B,) how many lines each may gain. loudest: (B,) the `rss` past which it gains none.
     """
     problem = replace(problem, centred=start.shape[-1] == 1)
-    level = background.floor_under(problem, problem.xp.arange(len(problem)), start)
+    level = background.floor_under(problem, start)
     fit = refine(problem, start, level, tol=TOLERANCE, hasty=hasty, most_steps=steps)
     moves = _Moves(Trials.of(problem, fit, background))
     moves.shrink(hasty)
@@ -127,7 +131,7 @@ class _Moves:
             self.kept |= self.idle_offsets
         self.changed = ~self.kept.all(axis=1)
         if hasty:
-            self.changed |= doubtful(problem, fit)
+            self.changed |= doubtful(problem, fit, noise.background.floor_under(problem, fit.lines))
         if fit.lines.shape[-1] > 1 + problem.shape.last:
             idle = _idle_parameters(problem, fit, noise) & ~self.changed[:, None, None]
             self.fitted = problem.xp.where(idle, problem.xp.nan, fit.lines)

@@ -96,6 +96,19 @@ def _block(n: int) -> int:
     return 1 << isqrt(n - 1).bit_length()
 
 
+def drifting_atoms(problem: Problem, lines: Array) -> Array:
+    """(B, K, N). In each block of even samples an atom is a steady one, times a sweep that all blocks share."""
+    xp, n, width = problem.xp, problem.length, _block(problem.length)
+    if problem.times is not None:
+        return shapes.atoms(lines, problem.u, problem.middle)
+    starts, drift = xp.arange(0, n, width) / n, shapes.value_of(lines, shapes.DRIFT)[..., None]
+    poles = shapes.poles(lines)[..., None] + drift * (starts - problem.middle)
+    blocks = phasors(poles.reshape(len(lines), -1), 0.0, 1 / n, width).swapaxes(1, 2).reshape(*poles.shape, width)
+    blocks = blocks * shapes.atoms(lines, starts, problem.middle)[..., None]
+    blocks *= xp.exp(1j * pi * drift * (xp.arange(width) / n) ** 2)[:, :, None]
+    return blocks.reshape(*lines.shape[:2], -1)[..., :n]
+
+
 class Drifting:
     """marked: (B, K) the lines that drift. atoms: (B, D, N) theirs. choice: (B, D, K) 1 where an atom is a line's.
 
@@ -106,17 +119,7 @@ class Drifting:
         xp = problem.xp
         places = xp.argsort(~marked, axis=1, kind="stable")[:, :most, None]
         self.marked, self.choice = marked, ((places == xp.arange(lines.shape[1])) & marked[:, None]) + 0j
-        # In each block of samples an atom is a steady one, times a sweep that all blocks share.
-        lines, n, width = xp.take_along_axis(lines, places, axis=1), problem.length, _block(problem.length)
-        if problem.times is not None:
-            self.atoms = shapes.atoms(lines, problem.u, problem.middle)
-            return
-        starts, drift = xp.arange(0, n, width) / n, shapes.value_of(lines, shapes.DRIFT)[..., None]
-        poles = shapes.poles(lines)[..., None] + drift * (starts - problem.middle)
-        blocks = phasors(poles.reshape(len(lines), -1), 0.0, 1 / n, width).swapaxes(1, 2).reshape(*poles.shape, width)
-        blocks = blocks * shapes.atoms(lines, starts, problem.middle)[..., None]
-        blocks *= xp.exp(1j * pi * drift * (xp.arange(width) / n) ** 2)[:, :, None]
-        self.atoms = blocks.reshape(len(lines), most, -1)[..., :n]
+        self.atoms = drifting_atoms(problem, xp.take_along_axis(lines, places, axis=1))
 
     @classmethod
     def among(cls, problem: Problem, lines: Array, first: int | None = None) -> Drifting | None:

@@ -176,7 +176,7 @@ class Trials:
                 amplitudes = xp.take_along_axis(self.fit.amplitudes[rows], members[part, None, :], axis=2)
                 atoms = Atoms(local, self.fit.lines[rows[:, None], members[part]])
                 local = local.with_samples(self.residual[rows] + atoms.synthesise(amplitudes))
-            before, level = self.fit.rss[rows], self.noise.background.floor_under(local, rows, start[part])
+            before, level = self.fit.rss[rows], self.noise.background.floor_under(local, start[part], rows)
             fit = refine(local, start[part], level, tol=0.05, goal=before - needed[part])
             results.append((fit.lines, nearness(local, fit), before - fit.rss))
         return tuple(xp.concatenate(parts) for parts in zip(*results, strict=True))
