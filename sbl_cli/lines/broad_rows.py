@@ -31,7 +31,7 @@ def is_line(problem: Problem, width: Array) -> Array:
 
 
 def is_row(problem: Problem, bump: Bump) -> bool:
-    return problem.shape is STEADY and not bump.at_edge and bool(is_line(problem, bump.width))
+    return problem.shape is STEADY and bump.prominent and not bump.at_edge and bool(is_line(problem, bump.width))
 
 
 def with_humps(
@@ -141,10 +141,16 @@ def _pedestals(humps: Humps, bumps: list[Bump], length: int) -> tuple[list[Bump]
 
 
 def holders(bump: Bump, humps: Humps, length: int) -> np.ndarray:
-    """The humps that a bump is the pedestal of."""
+    """The humps that a bump is the pedestal of: a wide one at its centre, or a far stronger one within reach."""
+    row, centre, half, window, power = map(
+        to_host, (humps.row, humps.centre, humps.half_width, humps.window, humps.parameters[:, broad.POWER])
+    )
     low, high = bump.summit
-    distance = abs((to_host(humps.centre) - (low + high - length) / 2) % length - length / 2)
-    return np.flatnonzero((to_host(humps.row) == bump.row) & (2 * distance <= high - low + 2 * to_host(humps.window)))
+    to_summit, to_centre = (
+        abs((centre - at + length / 2) % length - length / 2) for at in ((low + high) / 2, bump.centre)
+    )
+    skirts = (to_summit <= (high - low) / 2 + window) & (np.exp(power) > bump.power)
+    return np.flatnonzero((row == bump.row) & (skirts | (2 * to_centre < bump.width) & (half > 1)))
 
 
 def as_bumps(problem: Problem, humps: Humps) -> list[Bump]:
@@ -159,7 +165,7 @@ def as_bumps(problem: Problem, humps: Humps) -> list[Bump]:
             (centre - 6 * half, centre + 6 * half),
             min(abs(centre), problem.length / 2 - abs(centre)) < 3 * half,
         )
-        bumps.append(Bump(row, *band, total / half, base, total, band, centre, np.inf, band, at_edge))
+        bumps.append(Bump(row, *band, total / half, base, base, total, band, centre, np.inf, band, at_edge))
     return bumps
 
 

@@ -21,7 +21,8 @@ PROMINENCE = 8.0
 class Bump:
     """In bins, which run on past the end of a cyclic axis.
 
-    low, high: where it is twice its `base` and within 20 dB of its `top`.
+    base, foot: the higher and the lower of the valleys beside it.
+    low, high: where it is twice its base and within 20 dB of its `top`.
     power: the periodogram's excess over the base, summed over bins. band: what holds the middle 90% of that.
     centre, width: its median and interquartile range, which for a Lorentzian is the width at half power.
     summit: the stretch around its top that is within 7 dB of it. at_edge: whether zero frequency or an end of the axis
@@ -33,12 +34,18 @@ class Bump:
     high: float
     top: float
     base: float
+    foot: float
     power: float
     band: tuple[float, float]
     centre: float
     width: float
     summit: tuple[float, float]
     at_edge: bool
+
+    @property
+    def prominent(self) -> bool:
+        """Whether it stands out on both sides."""
+        return self.top > PROMINENCE * self.base
 
 
 def find(survey: Survey) -> list[Bump]:
@@ -60,7 +67,8 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
     edges = edges if problem.baseline else edges[edges % problem.length != 0]
     for left, peak, right in _peaks(level[order]):
         top, cells, place = level[order[peak]], order[left : right + 1], bins[left : right + 1]
-        base = max(level[end] for end in (cells[0], cells[-1]) if level[end] < top / FAINT)
+        valleys = [level[end] for end in (cells[0], cells[-1]) if level[end] < top / FAINT]
+        base = max(valleys)
         run = np.cumsum(level[cells] < 1.25 * base)  # its own cells end where the floor is nearly down to the base
         cells, place = cells[run == run[peak - left]], place[run == run[peak - left]]
         body, high = place[level[cells] >= max(2 * base, top / 100)], level[cells] > top / 5
@@ -74,7 +82,7 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
         )
         at_edge = bool((abs(edges - centre) < 1.5 * (upper - lower) + CELL).any())
         spread = running[-1], (lowest, highest), centre, upper - lower
-        yield Bump(row, body[0] - 2, body[-1] + 2, top, base, *spread, (summit[0], summit[-1]), at_edge)
+        yield Bump(row, body[0] - 2, body[-1] + 2, top, base, min(valleys), *spread, (summit[0], summit[-1]), at_edge)
 
 
 def _peaks(level: np.ndarray) -> Iterator[tuple[int, int, int]]:

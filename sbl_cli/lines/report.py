@@ -80,7 +80,7 @@ def report(
     level, variance = noise.floor_in_cells()[0] + xp.zeros(len(layout.centres)), noise.variance
     by_group = _by_group(state.given, survey, humps)
     humps = humps.take(done[humps.row]) if len(humps) else humps
-    bumps = [bump for bump in bumps if finished[bump.row] and bump.top > PROMINENCE * bump.base]
+    bumps = [bump for bump in bumps if finished[bump.row] and bump.top > PROMINENCE * bump.foot]
     alone = [bump for bump in bumps if not len(broad_rows.holders(bump, humps, problem.length))]
     processes = []
     if len(humps):
@@ -130,15 +130,19 @@ def _by_group(given: Problem, survey: Survey, humps: Humps) -> tuple[Array, Arra
 
 
 def _sorted_bumps(problem: Problem, bumps: list[Bump]) -> tuple[list[Bump], Array, Array, Array]:
-    """Those that get a row; the others' `band` and `share`; and (B,) whether one of these is away from the edges."""
+    """Those that get a row; the others' `band` and `share`; and (B,) whether one is a hump away from the edges."""
     band, share, mass = np.full((len(problem), 2), np.nan), np.full(len(problem), np.nan), to_host(problem.mass)
     narrow, humped = [], np.zeros(len(problem), bool)
     for bump in sorted(bumps, key=lambda bump: bump.power):
         if broad_rows.is_row(problem, bump):
             narrow.append(bump)
         else:
-            band[bump.row], humped[bump.row] = _on_axis(problem, bump), humped[bump.row] or not bump.at_edge
-            share[bump.row] = 0.9 * min(bump.power / (mass[bump.row] * problem.per_sample), 1)
+            band[bump.row], humped[bump.row] = (
+                _on_axis(problem, bump),
+                humped[bump.row] or (bump.prominent and not bump.at_edge),
+            )
+            power = 0.9 * bump.power + (bump.base - bump.foot) * (bump.band[1] - bump.band[0])
+            share[bump.row] = min(power / (mass[bump.row] * problem.per_sample), 0.9)
     return narrow, problem.xp.asarray(band), problem.xp.asarray(share), problem.xp.asarray(humped)
 
 

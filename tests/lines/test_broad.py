@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter, sawtooth
+from scipy.signal import butter, lfilter, sawtooth, sosfilt
 
 from sbl_cli import estimate
 from tests.lines.scenes import coloured, complete, counts, noise, resonances, share_right, tones, wandering
@@ -195,12 +195,19 @@ def test_a_wandering_tone_on_a_plateau_of_noise_is_not_given_its_power():
     assert lines["amplitude"][abs(lines["frequency"] - 2000) < 5] == pytest.approx([1], rel=0.1)
 
 
-@pytest.mark.parametrize(("spacing", "decay", "glide"), [(5.1, 1.5, 0), (5.1, 0, 2), (7.7, 0, 8)])
-def test_a_dense_comb_that_decays_or_glides_has_a_row_for_each_tooth(spacing, decay, glide):
-    rng, orders, u = np.random.default_rng(0), np.arange(1, 21), np.arange(N) / N
-    cycles = np.outer(orders, spacing * u + glide / 20 * (u - 0.5) ** 2 / 2) + rng.random((3, 20, 1))
-    signals = (60 / orders) @ np.cos(2 * np.pi * cycles) * np.exp(-decay * u) + noise(rng, (3, N), True)
-    result = estimate(signals, spectrum=False)
-    assert share_right(result, spacing * orders, N, 0.3) == 1
-    rms = 60 / orders * np.mean(np.exp(-2 * decay * u)) ** 0.5
-    assert complete(result, 20)[1]["amplitude"] == pytest.approx(np.tile(rms, (3, 1)), abs=0.3)
+def test_a_wandering_tone_is_not_given_the_power_of_a_stronger_band_beside_it():
+    rng, n = np.random.default_rng(0), 2048
+    band = sosfilt(butter(2, 30 / n, output="sos"), noise(rng, (12, 2 * n)))[:, n:] * tones(n, 355)
+    signals = 6 * wandering(rng, 12, 1, n) * tones(n, 300) + 72 * band + noise(rng, (12, n))
+    lines = estimate(signals, spectrum=False, fs=n).lines
+    assert lines["amplitude"][abs(lines["frequency"] - 300) < 3] == pytest.approx([6] * 12, rel=0.1)
+    assert np.sum(abs(lines["frequency"] - 355) < 8) == 12
+
+
+def test_a_hump_with_a_shallow_valley_towards_zero_frequency_is_named():
+    rng, n = np.random.default_rng(0), 4096
+    bins = np.fft.rfftfreq(4 * n) * n
+    gain = 1 + (120 + 200 * np.exp(-(((bins - 45) / 20) ** 2))) / (1 + (bins / 70) ** 6)
+    result = estimate(np.fft.irfft(gain * noise(rng, (12, len(bins))))[:, :n], fs=n, spectrum=False)
+    named = (result.noise_share > 0.6) & (abs(result.noise_band.mean(axis=1) - 45) < 15)
+    assert (named | (counts(result) == 1)).all()

@@ -8,7 +8,7 @@ import pytest
 
 from sbl_cli.lines import normal, taper
 from sbl_cli.lines.descent import refine
-from sbl_cli.lines.fit import evaluate
+from sbl_cli.lines.fit import evaluate, heights
 from sbl_cli.lines.moments import moments
 from sbl_cli.lines.uncertainty import spread
 from tests.lines.scenes import noise, problem_of, spaced, tones
@@ -150,3 +150,10 @@ def test_windows_of_lines_reach_the_fit_of_all_at_once(monkeypatch, drifting):
     assert windowed.curvature.shape[1] > dense.curvature.shape[1] == 1
     np.testing.assert_allclose(windowed.lines, dense.lines, atol=1e-4)
     np.testing.assert_allclose(windowed.amplitudes, dense.amplitudes, atol=3e-4)
+
+
+def test_a_line_in_a_null_between_its_neighbours_keeps_a_height():
+    bins = np.array([19.5, 20, 20.6])
+    sizes = np.array([-1, np.sinc(0.5) + 0.3 * np.sinc(0.6), -0.3]) * np.exp(-1j * np.pi * bins * 63 / 64)
+    problem = problem_of(tones(64, bins, sizes)[None, None])
+    assert heights(problem, evaluate(problem, bins[None, :, None]))[0, 1] > 0.25 * 64 * abs(sizes[1]) ** 2
