@@ -7,18 +7,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from math import log2, pi, remainder
+from math import log2, remainder
 from typing import NamedTuple
 
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
-from sbl_cli.lines import score
+from sbl_cli.lines import families, score
 from sbl_cli.lines.broad import WINDOWS, Humps
 from sbl_cli.lines.bumps import Bump
 from sbl_cli.lines.cells import cells_of
-from sbl_cli.lines.lineset import counts
-from sbl_cli.lines.shapes import FREQUENCY, STEADY, half_width
+from sbl_cli.lines.shapes import FREQUENCY, half_width
 from sbl_cli.lines.state import State
 from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.trials import NEIGHBOURS
@@ -61,9 +60,10 @@ class Region(NamedTuple):
 
 def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     problem, fitted = survey.problem, survey.fitted
-    shaped = (fitted.row[~STEADY.describes(fitted.lines)], humps.row[humps.middle != 0])
-    family = sum(counts(row, len(problem)) for row in shaped) >= score.FAMILY
-    doubted = to_host(doubts(survey, family).astype("i1")) if len(fitted.row) else np.zeros(0, int)
+    surcharges = families.surcharges(survey, humps)
+    doubted = (
+        to_host(doubts(survey, surcharges < score.SURCHARGE).astype("i1")) if len(fitted.row) else np.zeros(0, int)
+    )
     if not (doubted.any() or len(humps) or bumps):
         return []
     row, bins, reach = map(to_host, (fitted.row, fitted.lines[:, FREQUENCY], half_width(fitted.lines)))
@@ -93,8 +93,8 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
             regions.append(Region(bump.row, low, high, True))
         if not broad or bump.high - bump.low > 2 * (high - low):
             regions.append(Region(bump.row, bump.low, bump.high, False))
-    cheap = to_host(family)
-    return [region._replace(surcharge=score.FAMILY_SURCHARGE) if cheap[region.row] else region for region in regions]
+    surcharges = to_host(surcharges)
+    return [region._replace(surcharge=surcharges[region.row]) for region in regions]
 
 
 def _is_flank(bump: Bump, bins: float, n: int) -> bool:
@@ -174,7 +174,7 @@ def doubts(survey: Survey, family: Array) -> Array:
     found = 2 * (chained | _left_beside(survey) | slow)
     pairs = xp.flatnonzero(gap < 1)
     if len(pairs):
-        found[pairs] = xp.maximum(found[pairs], 1 * _like_one_decay(survey, pairs, after[pairs], gap[pairs]))
+        found[pairs] = xp.maximum(found[pairs], 1 * _like_one_decay(survey, pairs))
     return found
 
 
@@ -193,11 +193,10 @@ def _left_beside(survey: Survey) -> Array:
     return found & (survey.noise.variance > 4 * problem.least_noise)[fitted.row]
 
 
-def _like_one_decay(survey: Survey, one: Array, other: Array, gap: Array) -> Array:
+def _like_one_decay(survey: Survey, one: Array) -> Array:
     """Whether a pair's waveform differs from one exponential's by less than the price that a line more would pay."""
     problem, fitted, xp = survey.problem, survey.fitted, survey.problem.xp
-    beat = xp.exp(2j * pi * gap[:, None, None] * (xp.arange(8) + 0.5) / 8)
-    wave = fitted.amplitudes[one, :, None] + fitted.amplitudes[other, :, None] * beat
+    wave = survey.beats(one)
     ratio = (wave[..., 1:] * wave[..., :-1].conj()).sum(axis=(1, 2)) / squared(wave[..., :-1]).sum(axis=(1, 2))
     single = ratio[:, None, None] ** xp.arange(8)
     left = squared(wave).sum(axis=(1, 2)) - squared((wave * single.conj()).sum(axis=2)).sum(axis=1) / squared(

@@ -30,12 +30,6 @@ Without it, a simulated run of three steady lines 0.7 bins apart is better descr
 in 99 draws of 100, and a tone that wanders by a tenth of a bin by more than 6 in 9 of 10.
 """
 
-FAMILY, FAMILY_SURCHARGE = 3, 1.5
-"""Where so many of a signal's components are not steady, a modulated tone pays only these nats.
-
-A shaft's orders or a note's partials are modulated alike, so the odds of a shape are then about one in five.
-"""
-
 SPREAD = 0.3
 """Bins: the standard deviation of a frequency that is equally likely anywhere in a bin."""
 

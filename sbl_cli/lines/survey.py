@@ -91,6 +91,12 @@ class Survey:
         gap = (bins[after] - bins) % problem.length if problem.cyclic else bins[after] - bins
         return after, xp.where((after == place) | (gap < 0), xp.inf, gap)
 
+    def beats(self, places: Array) -> Array:
+        """(T, L, 8) the sum of each of those lines and the next, along the record, less the first one's frequency."""
+        amplitudes, (after, gap), xp = self.fitted.amplitudes, self.neighbours, self.problem.xp
+        beat = xp.exp(2j * pi * gap[places, None, None] * (xp.arange(8) + 0.5) / 8)
+        return amplitudes[places, :, None] + amplitudes[after[places], :, None] * beat
+
     def lines_at(self, places: Array, used: Array) -> tuple[Array, Array]:
         """(T, K, 3) the lines at those places, and (T, L, K) their amplitudes, which are zero where not `used`."""
         xp, fitted = self.problem.xp, self.fitted
