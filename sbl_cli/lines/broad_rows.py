@@ -46,16 +46,19 @@ def with_humps(
     xp, problem, table = problem.xp, problem.take(humps.row), table.take(problem.xp.argsort(table.row, kind="stable"))
     centre, half_width = problem.wrap(humps.centre), humps.half_width
     slow = half_width < 1
-    baseline = (abs(centre) < xp.where(slow, SLOWEST, 3 * half_width)) & problem.baseline
-
     carrier, lines, amplitudes = _carriers(problem, table, humps, slow, reference)
     bins = xp.concatenate([humps.bins, lines[:, None], 0 * lines[:, None]], axis=1)
     amplitudes = xp.concatenate([humps.amplitudes, amplitudes[..., None], 0 * amplitudes[..., None]], axis=2)
     atoms = bins[:, None, :, None]
     gram = moments(given, atoms, atoms, 0)[0][:, 0].mean(axis=1) / given.mass[:, None, None]
     seen, distance = amplitudes @ gram.swapaxes(1, 2), problem.wrap(bins - centre[:, None])
-    each = xp.maximum((seen.conj() * amplitudes).real.sum(axis=2), 1e-300)
-    shift = (seen.conj() * amplitudes * distance[:, None]).real.sum(axis=(1, 2)) / each.sum(axis=1)
+    parts = (seen.conj() * amplitudes).real
+    each = xp.maximum(parts.sum(axis=2), 1e-300)
+    shares = parts.sum(axis=1) / each.sum(axis=1, keepdims=True)
+    shift = (shares * distance).sum(axis=1)
+    # A passband's hump is far narrower than it is, for the sake of its skirts. Its waveform's spread is not.
+    reach = 3 * xp.maximum(half_width, (shares * abs(distance - shift[:, None])).sum(axis=1))
+    baseline = (abs(centre) < xp.where(slow, SLOWEST, reach)) & problem.baseline
     mean = xp.where(baseline, 0, problem.fold(centre + shift))
     overlaps = moments(given, mean[:, None, None, None], atoms, 0)[0][:, 0].mean(axis=1)
     steady = (overlaps * amplitudes).sum(axis=2) / given.mass[:, None]
@@ -95,7 +98,7 @@ def with_humps(
     offset &= amplitude**2 * problem.mass * problem.per_sample > least_loss(
         problem, (noise.variance * noise.dof)[humps.row]
     )
-    at_edge = (problem.length / 2 - abs(centre) < 3 * half_width) & (problem.times is None)
+    at_edge = (problem.length / 2 - abs(centre) < reach) & (problem.times is None)
     shown = xp.where(baseline, slow & offset, is_line(problem, 2 * half_width) & (slow | ~at_edge))
     kept = shown | baseline & slow
     processes = Processes.of_humps(problem, humps, mean, baseline, bins[:, :-1], amplitudes[..., :-1])

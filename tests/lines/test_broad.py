@@ -211,3 +211,10 @@ def test_a_hump_with_a_shallow_valley_towards_zero_frequency_is_named():
     result = estimate(np.fft.irfft(gain * noise(rng, (12, len(bins))))[:, :n], fs=n, spectrum=False)
     named = (result.noise_share > 0.6) & (abs(result.noise_band.mean(axis=1) - 45) < 15)
     assert (named | (counts(result) == 1)).all()
+
+
+def test_the_passband_of_a_short_record_is_no_broad_row():
+    rng = np.random.default_rng(0)
+    signals = sosfilt(butter(6, 0.3, output="sos"), noise(rng, (40, 256), True))[:, -64:]
+    lines = estimate(signals + 0.01 * noise(rng, (40, 64), True), spectrum=False).lines
+    assert np.sum((lines["shape"] == "broad") & (lines["frequency"] > 0)) <= 12
