@@ -23,6 +23,9 @@ from sbl_cli.lines.survey import Survey
 from sbl_cli.lines.table import Table, tabulate
 from sbl_cli.spectrum.step import squared
 
+_MENDED = 1e-12
+"""The weight that a mended sample is reported with. Zero would mark padding."""
+
 
 @dataclass(frozen=True)
 class Remainder(Columns):
@@ -99,6 +102,9 @@ def report(
     full = (survey.counts >= problem.most_lines) & (problem.length >= 16)
     structured = (_uneven_in_time(survey, factors) | humped | full) & weights.measurable(noise)
     residual = survey.residual if mix is None else mix @ survey.residual
+    if state.glitches is not None:  # EM then takes the samples as mended
+        mended = state.glitches != 0
+        factors, residual = xp.where(mended[:, 0], _MENDED, factors), xp.where(mended, state.glitches, residual)
     left = Remainder(variance, level, structured, band, share, factors, residual, *by_group)
     return Report(
         state.rows[done],

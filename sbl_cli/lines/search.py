@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import is_small, where_quicker
-from sbl_cli.lines import budget, bumps, candidates, combs, error_bars, floor, pencil, regions, steps, weights
+from sbl_cli.lines import budget, bumps, candidates, combs, error_bars, floor, glitches, pencil, regions, steps, weights
 from sbl_cli.lines.lineset import LineSet, counts
 from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.problem import Problem
@@ -68,7 +68,8 @@ class _Round:
         survey, self.mass = Survey.of(problem, self.groups, background), problem.mass
         state.lines = LineSet(survey.fitted.row, survey.fitted.lines)
 
-        self.reweighted = _reweigh(state, survey, robust)
+        survey, mended = _mend(state, survey) if robust else (survey, most < 0)
+        self.reweighted = _reweigh(state, survey, robust) | mended
         if bool(self.reweighted.any()):
             survey = survey.reweighted(state.weighted())
         self.growing = budget.is_growing(problem, before, survey.counts) & self.early
@@ -181,6 +182,16 @@ def _mostly_noise(survey: Survey) -> Array:
     if noise.background.floor is None:
         return noise.coloured
     return (2 * counts(survey.fitted.row[survey.weak], len(survey.problem)) > survey.counts) & noise.coloured
+
+
+def _mend(state: State, survey: Survey) -> tuple[Survey, Array]:
+    """The survey with its glitches revised; and (B,) whose have changed. Their weights start again."""
+    old = state.glitches
+    state.glitches, mended = glitches.revised(survey, state.given, old)
+    if bool(mended.any()):
+        survey = survey.without(state.glitches if old is None else state.glitches - old)
+        state.factors = state.given.xp.where(mended[:, None], 1, state.factors)
+    return survey, mended
 
 
 def _reweigh(state: State, survey: Survey, robust: bool) -> Array:

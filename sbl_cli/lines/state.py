@@ -26,6 +26,7 @@ class State:
     given: their problem, with the weights that they came with. mix: as `tabulate` takes it.
     factors: (B, N or 1) robust weights. tapered: (B,). restarted: (B,) whether the pencil has had its turn.
     history: (B, rounds) a number for the components and weights of each round. tried: as in `regions.untried`.
+    glitches: (B, 1, N) the errors of the samples that were mended.
     """
 
     rows: Array
@@ -40,6 +41,7 @@ class State:
     restarted: Array
     history: Array
     tried: set[Hashable] = field(default_factory=set)
+    glitches: Array | None = None
 
     @classmethod
     def first(cls, rows: Array, problem: Problem, mix: Array | None, lines: LineSet, floor: Floor | None) -> State:
@@ -50,8 +52,10 @@ class State:
         return cls(rows, problem, mix, lines, humps, floor, Steps.none(count), factors, tapered, never, history)
 
     def weighted(self) -> Problem:
-        """The problem under its present weights, and without its steps."""
+        """The problem under its present weights, and without its steps and glitches."""
         given, factors = self.given, self.factors[:, None]
+        if self.glitches is not None:
+            given = given.with_samples(given.samples - self.glitches)
         if self.steps.sizes.any():
             given = given.with_samples(given.samples - self.steps.waveform(given))
         if bool(self.tapered.any()):
@@ -92,7 +96,7 @@ class State:
         self.lines, self.humps = _of_signals(self.lines, wanted), _of_signals(self.humps, wanted)
         self.given, self.floor = self.given.take(rows), self.floor and self.floor.take(rows)
         self.steps = self.steps.take(to_host(rows))
-        for name in ("rows", "mix", "factors", "tapered", "restarted", "history"):
+        for name in ("rows", "mix", "factors", "tapered", "restarted", "history", "glitches"):
             setattr(self, name, None if (values := getattr(self, name)) is None else values[rows])
 
 

@@ -75,6 +75,11 @@ class Survey:
         """The same, judged against that floor."""
         return replace(self, noise=replace(self.noise, background=replace(self.noise.background, floor=floor)))
 
+    def without(self, values: Array) -> Survey:
+        """With those (B, L, N) values taken out of the samples. Follow it by `reweighted`."""
+        problem = self.problem.with_samples(self.problem.samples - values)
+        return replace(self, problem=problem, residual=self.residual - values)
+
     def reweighted(self, weighted: Problem) -> Survey:
         """The same residual, under the weights of that problem."""
         problem = replace(self.problem, weights=weighted.weights, mass=weighted.mass, tapered=weighted.tapered)

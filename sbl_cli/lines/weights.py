@@ -30,6 +30,12 @@ _SHORTEST_STRETCH, _MOST_STRETCHES = 16, 64
 """The median of 16 real samples measures their power to a factor of 1.8. Longer records get longer stretches."""
 
 
+_FREE = 0.85
+"""The share of the data that humps must leave for whole stretches to lose weight.
+
+A hump fits such a stretch loosely, which makes it louder still. In simulations that runs away from about this share.
+"""
+
 _PHASES = 32
 """Parts of a cycle. A clipped sine's four corners then hold an eighth of the samples."""
 
@@ -64,6 +70,7 @@ def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
     factors = xp.where(_is_wide(some, residual), _factors(problem, power, held, some.count), kept)
     if bool((outliers := (factors < SET_ASIDE) & (power > _CUT**2)).any()):
         factors[_periodic(some, _strongest(survey)[rows], power * outliers)] = 1
+    factors[(problem.count[rows] < _FREE * some.count) & ((factors < SET_ASIDE).mean(axis=1) > 0.05)] = 1
     whole = xp.ones((len(problem), problem.length))
     whole[rows] = factors
     return whole
