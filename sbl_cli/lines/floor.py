@@ -10,13 +10,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import log
 
+import numpy as np
+
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.handover import where_quicker
 from sbl_cli.devices.segments import segment_sums
-from sbl_cli.lines import score
-from sbl_cli.lines.cells import cells_of, scattered, totals
-from sbl_cli.lines.lineset import Columns
-from sbl_cli.lines.problem import Problem
+from sbl_cli.lines import score, taper
+from sbl_cli.lines.cells import CELL, cells_of, scattered, totals
+from sbl_cli.lines.lineset import Columns, counts
+from sbl_cli.lines.problem import Problem, following, preceding
 from sbl_cli.lines.smoothing import NARROWEST, smooth
 
 _COLOUR_PRICE, _PARAMETER_PRICE = 1.35, 0.2
@@ -48,6 +50,9 @@ _RUNGS = (1 / 4, 1 / 20, 0.0)
 
 _CLIP = 4.0
 """Standard deviations above the floor at which a cell is cut off, so that a line not yet fitted hardly raises it."""
+
+_LEAK_REACH = 16
+"""Cells. Further out, leakage is smooth enough for the floor to measure it."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,9 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
         return None
     independent = _independence(problem)
     unevenness = _unevenness(problem, powers, independent)
-    rows = xp.flatnonzero(suspect := unevenness > max(_SUSPECT, 0.4 * _COLOUR_PRICE * log(len(layout.of_bin))))
+    suspect = unevenness > max(_SUSPECT, 0.4 * _COLOUR_PRICE * log(len(layout.of_bin)))
+    suspect |= 2 * counts(powers.row, len(problem)) > problem.most_lines  # so many may have emptied a passband
+    rows = xp.flatnonzero(suspect)
     if not len(rows):
         return None
     terms = problem.take(rows), powers.take(suspect), independent[rows], unevenness[rows] > _EVIDENT
@@ -140,12 +147,16 @@ def _fitted(problem: Problem, powers: Powers, independent: Array, evident: Array
     xp, snapshots, heights, layout = problem.xp, problem.snapshots, powers.heights, cells_of(problem)
     clear = score.threshold(snapshots, problem.span, problem.false_alarm) / snapshots
     counted = xp.asarray(abs(layout.centres) > 0.5)  # an offset says nothing of the noise beside it
+    narrow = counted & xp.asarray(abs(layout.centres) < CELL)
     cut = 1 + _CLIP / xp.sqrt(snapshots * xp.maximum(powers.bins, 1))
 
     def smoothed(noise: Array, under: Array | None, adaptive: bool = False) -> tuple[Array, Array, Array]:
         """With the lines marked as `noise` counted in, and with cells cut off near the level `under` them."""
         bins = powers.bins - powers.spread(~noise * (problem.line_dof / snapshots))
-        mean = (powers.sums + powers.spread(heights * noise)) / xp.maximum(bins, 0.3 * powers.bins + 1e-9)
+        added = powers.spread(heights * noise)
+        spilt = added * narrow / 4  # a line is wider than the cells beside zero
+        added += following(spilt) + preceding(spilt) - 2 * spilt
+        mean = (powers.sums + added) / xp.maximum(bins, 0.3 * powers.bins + 1e-9)
         mean = (mean if under is None else xp.minimum(mean, cut * under)) + problem.least_noise[:, None] / 4
         dof = xp.maximum(bins, 0.5) * snapshots + 0.5
         logs = xp.log(mean) + 1 / (2 * dof) + 1 / (12 * dof**2)  # less the bias of a Gamma variable's logarithm
@@ -182,7 +193,25 @@ def _fitted(problem: Problem, powers: Powers, independent: Array, evident: Array
     evidence *= xp.minimum(independent[:, 0], problem.per_sample * problem.mass / len(layout.of_bin))
     coloured = evidence > log(len(layout.of_bin)) * (_COLOUR_PRICE + _PARAMETER_PRICE * parameters)
     apart = 2 * stretches(powers.spread(0 * heights + problem.line_dof / snapshots)) < stretches(powers.bins)
+    level = xp.maximum(level, _leakage(problem, level))
     return Floor(coloured, level, xp.maximum(0.8 / variance, _FEWEST_DOF), (2 * rough < above) & apart)
+
+
+def _leakage(problem: Problem, level: Array) -> Array:
+    """(B, C) what the record's ends spread into each cell from the others: their level times the spectral window.
+
+    It has few degrees of freedom, so a fit can take it out of the residual with lines that are not there.
+    """
+    xp, count = problem.xp, level.shape[1]
+    reach = min(_LEAK_REACH, count // 2 if problem.cyclic else count - 1)
+    cells = xp.arange(-reach, count + reach)
+    power = (level * xp.asarray(cells_of(problem).widths))[:, cells % count]
+    power = power if problem.cyclic else power * ((cells >= 0) & (cells < count))
+    window = taper.skirts(problem.length, CELL * np.arange(1, reach + 1))
+    return sum(
+        share * (power[:, reach - k : reach - k + count] + power[:, reach + k : reach + k + count])
+        for k, share in enumerate(window.tolist(), 1)
+    )
 
 
 def stretches(costs: Array) -> Array:

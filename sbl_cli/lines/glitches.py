@@ -27,6 +27,9 @@ _LONGEST = 5
 _PASSES = 4
 """Over the model, and over the wrong samples, of which each pass finds those that stronger neighbours had hidden."""
 
+_NOTICEABLE = 1 / 3
+"""The share that glitches must add to the innovations' energy. A floor that changes less is not worth another round."""
+
 _COLOURED = 3.0
 """The ratio of the noise's variance to its innovations' from which a hole leaks enough to matter."""
 
@@ -62,7 +65,7 @@ def _errors(residual: np.ndarray, present: np.ndarray, false_alarm: float) -> tu
         power = squared(np.convolve(residual, model, "valid")) * rows
         level = np.median(power[sound]) / typical + 1e-300
         sound = rows & (np.convolve(power > limit * level, span)[: len(rows)] == 0)
-        if (sound == rows).all():
+        if power[~sound].sum() < _NOTICEABLE * power[sound].sum():
             return errors, level
     for _ in range(_PASSES):
         wrong |= _likeliest_runs(model, np.convolve(residual - errors, model, "valid") * rows, limit * level)

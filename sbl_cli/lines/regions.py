@@ -83,7 +83,7 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
         for low, high, members in _chains(middle, spread, problem.length if problem.cyclic else np.inf):
             if doubt[members].max() and not (len(members) == 1 and doubt[members[0]] == 3):
                 broad = high - low <= _WIDEST and doubt[members].max() > 1
-                wide = any(_is_flank(bump, low, problem.length) for bump in bumps_of[r])
+                wide = any(_has_skirts(bump, low, problem.length) for bump in bumps_of[r])
                 regions.append(Region(r, low - 1e-6, high + 1e-6, broad, wide=wide))
     for bump in bumps:
         broad = bump.width <= _WIDEST and (not bump.at_edge or bump.top > _STEEP * bump.base)
@@ -97,9 +97,10 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     return [region._replace(surcharge=surcharges[region.row]) for region in regions]
 
 
-def _is_flank(bump: Bump, bins: float, n: int) -> bool:
-    """Whether that place is on the bump but outside its region, where a small window takes skirts for noise."""
-    return (bins - bump.low) % n < bump.high - bump.low and abs(remainder(bins - bump.centre, n)) > _WIDEST / 3
+def _has_skirts(bump: Bump, bins: float, n: int) -> bool:
+    """Whether that place is on the bump, at zero or outside its region. A small window would take skirts for noise."""
+    apart = abs(remainder(bins - bump.centre, n)) > _WIDEST / 3 or abs(remainder(bins, n)) < score.SLOWEST
+    return apart and (bins - bump.low) % n < bump.high - bump.low
 
 
 def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]:

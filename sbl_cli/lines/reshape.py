@@ -60,6 +60,16 @@ class _Move:
     def is_refit(self) -> bool:
         return self.region.hump >= 0 and self.hump is not None and not len(self.lines_gone) and not len(self.lines)
 
+    def disturbs(self, other: _Move, period: float) -> bool:
+        def distance(bins: float) -> float:
+            low, high = other.region.low, other.region.high
+            return abs(remainder(bins - (low + high) / 2, period)) - (high - low) / 2
+
+        near = distance((self.region.low + self.region.high) / 2) < (self.region.high - self.region.low) / 2
+        if self.hump:  # new lines are fitted again with all the others, but its waveform stays, out to its skirts
+            near |= distance(float(self.hump.centre[0])) < min(2 * MARGIN, 4 + 10 * float(self.hump.half_width[0]))
+        return (near and not self.is_refit) or not set(self.humps_gone).isdisjoint(other.humps_gone)
+
 
 def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSet, Humps, Array]:
     """The lines and humps after the best moves, and (B,) which signals changed."""
@@ -91,23 +101,19 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
     return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
 
 
-def _compatible(moves: list[_Move], period: float) -> Iterator[_Move]:
-    """The best that do not disturb each other: each was judged as if it were the only one."""
-    taken: dict[int, list[Region]] = defaultdict(list)
-    gone: set[int] = set()
-    for move in sorted(moves, key=lambda move: (move.is_refit, -move.merit)):
-        region = move.region
-        apart = (
-            abs(remainder((region.low + region.high - other.low - other.high) / 2, period))
-            - (region.high - region.low + other.high - other.low) / 2
-            for other in taken[region.row]
-        )
-        # New lines are fitted again with all the others, but a hump's waveform stays, out to its skirts.
-        room = 0 if move.hump is None else min(1.5 * MARGIN, 4 + 10 * float(move.hump.half_width[0]))
-        if gone.isdisjoint(move.humps_gone) and (move.is_refit or min(apart, default=inf) >= room):
-            taken[region.row].append(region)
-            gone.update(move.humps_gone)
-            yield move
+def _compatible(moves: list[_Move], period: float) -> list[_Move]:
+    """The best that do not disturb each other: each was judged as if it were the only one.
+
+    A hump can win by what its neighbours leave, so it must beat the new lines of all of them together.
+    """
+    taken: dict[int, list[_Move]] = defaultdict(list)
+    for move in sorted(moves, key=lambda move: (move.is_refit, move.hump is not None, -move.merit)):
+        own = taken[move.region.row]
+        rivals = [other for other in own if move.disturbs(other, period)]
+        beaten = move.hump and not move.is_refit and not any(other.hump for other in rivals)
+        if not rivals or (beaten and move.merit > sum(other.merit for other in rivals)):
+            own[:] = [other for other in own if all(other is not rival for rival in rivals)] + [move]
+    return [move for own in taken.values() for move in own]
 
 
 def _with_teeth(move: _Move, bins: np.ndarray, heights: np.ndarray) -> Iterator[Region]:
@@ -174,11 +180,11 @@ def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int, one
         contest.try_lines(number[which], lines, amplitudes)
     contest.try_lines(xp.flatnonzero(contest.humps_gone[1].any(axis=1)))
     contest.try_hump(xp.flatnonzero(contents.may_be_broad[chosen]))
-    gain, places, used, numbers = map(to_host, (contest.best - contest.incumbent, *contest.local, chosen))
+    places, used, numbers = map(to_host, (*contest.local, chosen))
     hump_places, hump_used = map(to_host, contest.humps_gone)
-    for k, (kept, lines, hump) in contest.winners.items():
+    for (k, _), (gain, kept, lines, hump) in contest.winners.items():
         gone = places[k][used[k] & ~kept[: used.shape[1]]]
-        yield _Move(regions[numbers[k]], float(gain[k]), gone, hump_places[k][hump_used[k]], lines, hump)
+        yield _Move(regions[numbers[k]], gain, gone, hump_places[k][hump_used[k]], lines, hump)
 
 
 class _Contest:
@@ -233,7 +239,7 @@ class _Contest:
         least = 2 * SETTLED + score.SURCHARGE * ((held > 0) & (replaced > 2 * held))  # two scores' errors, at least
         goal = xp.where(contents.teeth[chosen] > 0, contents.goal[chosen], least)
         self.best = xp.where(self.again, -inf, self.incumbent + goal)
-        self.winners: dict[int, tuple[np.ndarray, np.ndarray, Humps | None]] = {}
+        self.winners: dict[tuple[int, bool], tuple[float, np.ndarray, np.ndarray, Humps | None]] = {}
 
     def try_lines(self, which: Array, lines: Array | None = None, amplitudes: Array | None = None) -> None:
         if len(which):
@@ -286,7 +292,8 @@ class _Contest:
     def _record(self, which: Array, verdict: Verdict, lines: Array | None, humps: Humps | None) -> None:
         better = verdict.score > self.best[which]
         self.best[which] = self.problem.xp.where(better, verdict.score, self.best[which])
-        kept, numbers = to_host(verdict.kept), to_host(which)
+        kept, numbers, gains = map(to_host, (verdict.kept, which, verdict.score - self.incumbent[which]))
         new = np.zeros((len(which), 0, PARAMETERS)) if lines is None else to_host(lines)
         for k in np.flatnonzero(to_host(better)).tolist():
-            self.winners[int(numbers[k])] = kept[k], new[k], None if humps is None else humps.take(slice(k, k + 1))
+            hump, number = None if humps is None else humps.take(slice(k, k + 1)), int(numbers[k])
+            self.winners[number, hump is None and not self.again[number]] = float(gains[k]), kept[k], new[k], hump

@@ -21,6 +21,7 @@ from sbl_cli.lines.shapes import (
     DECAY,
     DECAYING,
     DRIFT,
+    DRIFTING,
     FREQUENCY,
     PARAMETERS,
     STEADY,
@@ -109,6 +110,7 @@ class Contents:
         allowed = energy(narrow, narrow.samples) + level * _DEAREST * (dropped + 1)
         pair = ~self.may_be_broad & (self.half < 0.5)  # which is doubted only because it is like one decay
         for shape in WAVEFORMS:
+            roomy = (self.half > score.LINK) & (shape is DRIFTING)  # a carrier and its sidebands sweep together
             wanted = (~self.all_steady & self.may_be_broad | (shape is not STEADY)) & (self.teeth == 0)
             which = xp.flatnonzero(wanted & (~pair | (shape is DECAYING)))
             band, lines = self.band[which], xp.zeros((len(which), 0, shape.last + 1))
@@ -131,7 +133,7 @@ class Contents:
                 sound = (~trend & (decay > FASTEST_GROWTH)).all(axis=1)
                 if len(good := xp.flatnonzero(sound & (fit.rss < allowed[which]))):
                     yield which[good], widened(found[good], PARAMETERS), amplitudes[good]
-                more = xp.flatnonzero(sound & (half_width(fit.lines) > shape.distinct).all(axis=1))
+                more = xp.flatnonzero(sound & ((half_width(fit.lines) > shape.distinct).all(axis=1) | roomy[which]))
                 if not len(more) or fit.size == _MOST_NEW:
                     break
                 which, lines = which[more], fit.lines[more]

@@ -26,3 +26,8 @@ def weights(n: int) -> np.ndarray:
     short = boxes(n)[1]
     ramp = reduce(np.convolve, [np.ones(short)] * 3).cumsum() / short**3
     return np.concatenate([ramp, np.ones(n - 2 * len(ramp)), ramp[::-1]])
+
+
+def skirts(n: int, bins: np.ndarray) -> np.ndarray:
+    """The share of a line's power in a bin that far away, on average. Only long records can have the taper."""
+    return np.sinc(bins * boxes(n)[1] / n * (n >= LONGEST_RAMP)) ** 6 / (2 * (np.pi * bins) ** 2)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfilt
 
 from sbl_cli import estimate
 from sbl_cli.lines import descent, search
@@ -165,6 +166,17 @@ def test_lines_that_cancel_to_fit_the_leakage_of_a_passband_are_dropped():
     """One such record in 20 has them. The noise's RMS is 0.63."""
     lines = estimate(passband([0, 9, 41], 256, 0.02), spectrum=False).lines
     assert lines["amplitude"].max(initial=0) < 1
+
+
+def test_the_floor_beside_a_passband_is_no_lower_than_what_leaks_there():
+    signals = sosfilt(butter(8, 0.3, output="sos"), noise(np.random.default_rng(0), (24, 512)))[:, -128:]
+    signals += 1e-3 * noise(np.random.default_rng(1), signals.shape)
+    assert np.sum(counts(estimate(signals, spectrum=False)) > 0) <= 4
+
+
+def test_a_short_record_of_a_passband_is_not_a_crowd_of_lines():
+    assert np.sum(counts(estimate(passband(range(16), 128, 0.01).real)) > 10) <= 1
+    assert np.sum(counts(estimate(passband(range(16), 64, 0.01))) > 10) <= 2
 
 
 def test_a_hump_that_only_mends_the_floor_at_a_cliff_is_no_row():
