@@ -1,4 +1,4 @@
-"""Outliers in coloured noise. They are mended, since a hole in the weights would leak the loud band over the quiet one.
+"""Outliers and gaps in coloured noise. They are mended, since a hole leaks the loud band over the quiet one.
 
 An autoregressive model A whitens the residual r. A sample that is wrong by o adds o times a column of A to the
 innovations A·r, so least squares gives the errors, and their removal interpolates those samples. This is done on the
@@ -30,6 +30,9 @@ _PASSES = 4
 _NOTICEABLE = 1 / 3
 """The share that glitches must add to the innovations' energy. A floor that changes less is not worth another round."""
 
+_MOST_HOLES = 0.1
+"""Of the samples. Those that are filled count as data, so error bars are too small by up to this share."""
+
 _COLOURED = 3.0
 """The ratio of the noise's variance to its innovations' from which a hole leaks enough to matter."""
 
@@ -53,34 +56,38 @@ def revised(survey: Survey, given: Problem, errors: Array | None) -> tuple[Array
 
 
 def _errors(residual: np.ndarray, present: np.ndarray, false_alarm: float) -> tuple[np.ndarray, float]:
-    """Each sample's, and the variance of the innovations."""
+    """Each sample's, and the variance of the innovations. A hole counts as a sample that is known to be wrong."""
     parts, span = 1 if residual.dtype.kind == "f" else 2, np.ones(_ORDER + 1)
+    holes = ~present & (np.cumsum(present) >= _ORDER) & (1 - present.mean() < _MOST_HOLES)  # the model needs a start
     limit, typical = 2 / parts * log(len(residual) / false_alarm), (1 - 2 / (9 * parts)) ** 3
-    sound = rows = np.convolve(~present, span, "valid") == 0
-    errors, wrong, model, level = 0 * residual, np.zeros(len(residual), bool), span, np.inf
+    sound = whole = np.convolve(~present, span, "valid") == 0
+    errors, wrong, model, level = 0 * residual, holes.copy(), span, np.inf
     for _ in range(_PASSES):
         if sound.sum() < 4 * _ORDER:
             return errors, level
         model = _model(residual, sound)
-        power = squared(np.convolve(residual, model, "valid")) * rows
+        power = squared(np.convolve(residual, model, "valid")) * whole
         level = np.median(power[sound]) / typical + 1e-300
-        sound = rows & (np.convolve(power > limit * level, span)[: len(rows)] == 0)
-        if power[~sound].sum() < _NOTICEABLE * power[sound].sum():
+        sound = whole & (np.convolve(power > limit * level, span)[: len(whole)] == 0)
+        if power[~sound].sum() < _NOTICEABLE * power[sound].sum() and not holes.any():
             return errors, level
+    if np.median(squared(residual[present])) < _COLOURED * typical * level:
+        return errors, level
+    rows = np.convolve(~(present | holes), span, "valid") == 0
+    errors = _solved(model, residual, rows, wrong)
     for _ in range(_PASSES):
         wrong |= _likeliest_runs(model, np.convolve(residual - errors, model, "valid") * rows, limit * level)
-        wrong &= squared(_solved(model, residual, rows, wrong)) > limit * level
+        wrong &= (squared(_solved(model, residual, rows, wrong)) > limit * level) | holes
         errors = _solved(model, residual, rows, wrong)
     # A step, or a shock that rings, leaves large innovations whatever samples are changed.
-    left = squared(np.convolve(residual - errors, model, "valid")) * rows / level
+    left, wrong = squared(np.convolve(residual - errors, model, "valid")) * rows / level, wrong & present
     touched = np.convolve(wrong, span, "valid") > 0
     run = np.cumsum(np.diff(touched, prepend=False) & touched) * touched
     failed = (np.bincount(run, left - 2) > limit)[run] & touched
     wrong &= np.convolve(failed, span) == 0
-    places, mild = np.flatnonzero(wrong), np.median(squared(residual[present])) < _COLOURED * typical * level
-    starts = places[np.diff(places, prepend=-2) > 1]
+    starts = np.flatnonzero(np.diff(1 * wrong, prepend=0) > 0)
     periodic = len(starts) > 3 and np.ptp(np.diff(starts)) <= 2  # such pulses are a waveform
-    return _solved(model, residual, rows, wrong & ~mild & (not periodic)), level
+    return _solved(model, residual, rows, wrong & (not periodic) | holes), level
 
 
 def _model(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -103,7 +103,7 @@ def report(
     structured = (_uneven_in_time(survey, factors) | humped | full) & weights.measurable(noise)
     residual = survey.residual if mix is None else mix @ survey.residual
     if state.glitches is not None:  # EM then takes the samples as mended
-        mended = state.glitches != 0
+        mended = (state.glitches != 0) & (state.given.all_weights > 0)
         factors, residual = xp.where(mended[:, 0], _MENDED, factors), xp.where(mended, state.glitches, residual)
     left = Remainder(variance, level, structured, band, share, factors, residual, *by_group)
     return Report(

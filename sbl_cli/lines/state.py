@@ -56,6 +56,9 @@ class State:
         given, factors = self.given, self.factors[:, None]
         if self.glitches is not None:
             given = given.with_samples(given.samples - self.glitches)
+            if given.weights is not None:
+                filled = given.xp.where((self.glitches != 0) & (given.weights == 0), 1, given.weights)
+                given = replace(given, weights=filled, mass=filled.sum(axis=(1, 2)))
         if self.steps.sizes.any():
             given = given.with_samples(given.samples - self.steps.waveform(given))
         if bool(self.tapered.any()):

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 
 from sbl_cli.devices import Array, namespace
 
 _SHORTEST_PADDING = 8
 """Zeros in a row. A signal of which a tenth is zeros has so many at an end once in 10⁸."""
+
+_MOST_DROPOUTS = 3
+"""More runs of zeros may be a waveform, such as a train of wide pulses."""
 
 
 @dataclass(frozen=True)
@@ -59,17 +63,37 @@ class Batch:
 
     @cached_property
     def padding(self) -> Array | None:
-        """(B, N) runs of exact zeros at either end, or None. Where zeros are common within, they are samples."""
+        """(B, N) runs of exact zeros at the ends and in a few dropouts, or None. Zeros that are common are samples."""
         xp, samples, n = namespace(self.samples), self.samples, self.samples.shape[2]
-        if self.times is not None or n < 4 * _SHORTEST_PADDING or not bool((samples[..., :: n - 1] == 0).any()):
+        probes = samples[..., ::_SHORTEST_PADDING]
+        if self.times is not None or n < 4 * _SHORTEST_PADDING or not bool((probes == 0).any()):
             return None
         held = (samples != 0).any(axis=1)
         ends = [held.cumsum(axis=1) == 0, (held[:, ::-1].cumsum(axis=1) == 0)[:, ::-1]]
         before, after = (end & (end.sum(axis=1, keepdims=True) >= _SHORTEST_PADDING) for end in ends)
         inside = n - (before | after).sum(axis=1)
-        padded = (before | after) & ((held.sum(axis=1) > 0.9 * inside) & (inside >= _SHORTEST_PADDING))[:, None]
+        dropouts = _few_runs(~(held | before | after) & self._sampled)
+        padded = (before | after | dropouts) & ((held.sum(axis=1) > 0.9 * inside) & (inside >= _SHORTEST_PADDING))[
+            :, None
+        ]
         return xp.ascontiguousarray(padded) if bool(padded.any()) else None
+
+    @property
+    def _sampled(self) -> Array:
+        present = self.present
+        return True if present is None else present.any(axis=1) if self.gaps_differ else present
 
     def take(self, rows: Array) -> Batch:
         per_row = ("samples", "present", "variances")
         return replace(self, **{name: part[rows] for name in per_row if (part := getattr(self, name)) is not None})
+
+
+def _few_runs(marks: Array) -> Array:
+    """The (B, N) marks that are in runs of `_SHORTEST_PADDING` or more, unless a row has over `_MOST_DROPOUTS`."""
+    xp, size, n = namespace(marks), _SHORTEST_PADDING, marks.shape[1]
+    starts = reduce(and_, (marks[:, k : n - size + 1 + k] for k in range(size)))
+    starts &= ((starts[:, 1:] & ~starts[:, :-1]).sum(axis=1) <= _MOST_DROPOUTS)[:, None]
+    runs = xp.zeros(marks.shape, bool)
+    for k in range(size):
+        runs[:, k : n - size + 1 + k] |= starts
+    return runs

@@ -151,3 +151,18 @@ def test_white_noise_before_long_padding_has_a_flat_floor():
 def test_a_staircase_is_a_trend_and_its_harmonics():
     lines = estimate(np.arange(10_000) // 500, fs=20, spectrum=False).lines
     assert np.sum(lines["shape"] != "steady") <= 1 and len(lines["shape"]) > 240
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_a_dropout_of_zeros_is_a_gap(real):
+    signal = tones(N, BINS, 5 * AMPLITUDES, real=real) + noise(np.random.default_rng(7), (N,), real)
+    lost = (abs(np.arange(N) - N // 3) < 5) | (abs(np.arange(N) - N // 2) < N // 40)
+    marked, zeroed = (estimate(np.where(lost, value, signal)) for value in (np.nan, 0))
+    for name in ("frequency", "amplitude", "amplitude_std"):
+        assert zeroed.lines[name] == pytest.approx(marked.lines[name], rel=0.01), name
+    assert not zeroed.outliers.any()
+
+
+def test_the_zeros_between_wide_pulses_are_samples():
+    lines = estimate(1.0 * (np.arange(2000) % 200 >= 10), fs=200, spectrum=False).lines
+    assert lines["frequency"][:4] == pytest.approx([0, 1, 2, 3], abs=1e-3)
