@@ -33,8 +33,8 @@ _NOTICEABLE = 1 / 3
 _MOST_HOLES = 0.1
 """Of the samples. Those that are filled count as data, so error bars are too small by up to this share."""
 
-_COLOURED = 3.0
-"""The ratio of the noise's variance to its innovations' from which a hole leaks enough to matter."""
+_COLOURED = 5.0
+"""The ratio of the noise's variance to that of an interpolation's error, from which a hole leaks enough to matter."""
 
 
 def revised(survey: Survey, given: Problem, errors: Array | None) -> tuple[Array | None, Array]:
@@ -71,7 +71,7 @@ def _errors(residual: np.ndarray, present: np.ndarray, false_alarm: float) -> tu
         sound = whole & (np.convolve(power > limit * level, span)[: len(whole)] == 0)
         if power[~sound].sum() < _NOTICEABLE * power[sound].sum() and not holes.any():
             return errors, level
-    if np.median(squared(residual[present])) < _COLOURED * typical * level:
+    if np.median(squared(residual[present])) * squared(model).sum() < _COLOURED * typical * level:
         return errors, level
     rows = np.convolve(~(present | holes), span, "valid") == 0
     errors = _solved(model, residual, rows, wrong)

@@ -101,15 +101,15 @@ class _Round:
         waiting = self.growing | self._move_steps() if self.early else self.growing
         leaking = self._taper()
         waiting = waiting | leaking
-        again = self.unfinished | self.reweighted | waiting
+        again, reshaped = self.unfinished | self.reweighted | waiting, wanted & False
         if state.given.shape is STEADY:
             if not self.number:  # the first floor and weights have yet to take their share of the lines
                 waiting |= self.reweighted | survey.cut_short & ~survey.noise.coloured | _mostly_noise(survey)
                 for row, comb in combs.refits(survey, wanted & survey.noise.coloured):
                     state.adopt(row, comb.fitted.lines[~comb.weak], comb.noise.background.floor)
                     waiting[row] = True
-            again |= waiting | self._reshape(~(waiting | self.crowded))
-        again = again & ~self._circling() | leaking | self.capped
+            again, reshaped = again | waiting, self._reshape(~(waiting | self.crowded))
+        again = again & ~self._circling() | leaking | self.capped | reshaped
         again |= self._restart(~again)
         return again & (self.number < _MOST_ROUNDS - 1)
 
