@@ -15,16 +15,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.lines import floor
-from sbl_cli.lines.descent import refine
-from sbl_cli.lines.noise import Background
+from sbl_cli.lines.lineset import LineSet
 from sbl_cli.lines.normal import DENSE
 from sbl_cli.lines.periodogram import Periodogram, periodogram
 from sbl_cli.lines.score import LINK, SURCHARGE
-from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.shapes import FREQUENCY, STEADY, WAVEFORMS
 from sbl_cli.lines.sums import MOST_ENTRIES
 from sbl_cli.lines.survey import Survey
-from sbl_cli.lines.trials import Trials, in_order
 
 _REACHES = (1.5, 3, 6, 12)
 """Bins within which a tooth is the highest peak. Each suits spacings of two to four times itself."""
@@ -82,10 +79,7 @@ def _fitted(survey: Survey, row: int, lines: Array) -> Survey:
     xp = survey.problem.xp
     rows = xp.full(1, row)
     problem = replace(survey.problem.take(rows), shape=WAVEFORMS[-1])
-    start = in_order(problem, lines[None])
-    level = survey.noise.background.floor_under(problem, start, rows)
-    state = Trials.of(problem, refine(problem, start, level, tol=0.003, most_steps=10), Background())
-    tried = Survey.of(problem, [Settled(0 * rows, state, rows < 0)], Background())
+    tried = Survey.of_lines(problem, LineSet(xp.zeros(len(lines), int), lines), survey.noise.background.take(rows), 10)
     return tried.over(floor.measure(problem, tried.powers()))
 
 

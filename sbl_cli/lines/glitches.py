@@ -85,9 +85,14 @@ def _errors(residual: np.ndarray, present: np.ndarray, false_alarm: float) -> tu
     run = np.cumsum(np.diff(touched, prepend=False) & touched) * touched
     failed = (np.bincount(run, left - 2) > limit)[run] & touched
     wrong &= np.convolve(failed, span) == 0
+    return _solved(model, residual, rows, wrong & (not _is_periodic(wrong)) | holes), level
+
+
+def _is_periodic(wrong: np.ndarray) -> bool:
+    """Whether most runs recur, to a sample, after one of the first few intervals. They are then part of a waveform."""
     starts = np.flatnonzero(np.diff(1 * wrong, prepend=0) > 0)
-    periodic = len(starts) > 3 and np.ptp(np.diff(starts)) <= 2  # such pulses are a waveform
-    return _solved(model, residual, rows, wrong & (not periodic) | holes), level
+    later = (starts[1:_ORDER] - starts[:1])[:, None, None] + starts[:, None] + [-1, 0, 1]
+    return len(starts) > 3 and 3 * int(np.isin(later, starts).any(axis=2).sum(axis=1).max()) > 2 * len(starts)
 
 
 def _model(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

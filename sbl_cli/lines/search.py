@@ -6,6 +6,8 @@ steps and the shapes. A signal leaves when a round has changed nothing.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import is_small, where_quicker
 from sbl_cli.lines import budget, bumps, candidates, combs, error_bars, floor, glitches, pencil, regions, steps, weights
@@ -101,15 +103,15 @@ class _Round:
         waiting = self.growing | self._move_steps() if self.early else self.growing
         leaking = self._taper()
         waiting = waiting | leaking
-        again, reshaped = self.unfinished | self.reweighted | waiting, wanted & False
+        again = self.unfinished | self.reweighted | waiting
         if state.given.shape is STEADY:
             if not self.number:  # the first floor and weights have yet to take their share of the lines
                 waiting |= self.reweighted | survey.cut_short & ~survey.noise.coloured | _mostly_noise(survey)
                 for row, comb in combs.refits(survey, wanted & survey.noise.coloured):
                     state.adopt(row, comb.fitted.lines[~comb.weak], comb.noise.background.floor)
                     waiting[row] = True
-            again, reshaped = again | waiting, self._reshape(~(waiting | self.crowded))
-        again = again & ~self._circling() | leaking | self.capped | reshaped
+            again |= waiting | self._reshape(~(waiting | self.crowded))
+        again = again & ~self._circling(waiting) | leaking | self.capped
         again |= self._restart(~again)
         return again & (self.number < _MOST_ROUNDS - 1)
 
@@ -143,14 +145,17 @@ class _Round:
         samples = len(found) * survey.residual[0].size
         lines, state.humps, changed = where_quicker(ready, samples, reshape, survey, state.humps, found)
         state.lines = LineSet.join([state.lines.take(~ready[state.lines.row]), lines.take(ready[lines.row])])
+        if state.floor and bool((stale := changed & state.floor.coloured).any()):
+            state.floor = _measured_again(replace(state), state.floor, stale)
         return changed
 
-    def _circling(self) -> Array:
-        """(B,) whether this is a signal's third round with the same weights and about as many components."""
+    def _circling(self, waiting: Array) -> Array:
+        """(B,) whether this is the third round with the same weights and about as many components, and no `waiting`."""
         state, xp = self.state, self.state.given.xp
-        now = (self.survey.counts + 1 / (1 + counts(self.humps.row, len(state.rows))) + 1j * self.mass)[:, None]
-        state.history = xp.concatenate([state.history, now], axis=1)
-        same = ~budget.has_moved(state.given, state.history.real, now.real) & (state.history.imag == now.imag)
+        humps = xp.where(waiting, xp.nan, counts(self.humps.row, len(state.rows)))
+        now = xp.stack([self.survey.counts, humps, self.mass], axis=1)[:, None]
+        past = state.history = xp.concatenate([state.history, now], axis=1)
+        same = ~budget.has_moved(state.given, past[..., 0], now[..., 0]) & (past[..., 1:] == now[..., 1:]).all(axis=2)
         return same.sum(axis=1) >= 3
 
     def _restart(self, settled: Array) -> Array:
@@ -182,6 +187,18 @@ def _mostly_noise(survey: Survey) -> Array:
     if noise.background.floor is None:
         return noise.coloured
     return (2 * counts(survey.fitted.row[survey.weak], len(survey.problem)) > survey.counts) & noise.coloured
+
+
+def _measured_again(state: State, old: floor.Floor, stale: Array) -> floor.Floor:
+    """The `stale` floors still hold what new components now explain, and would make those look weak."""
+    state.keep(stale)
+    problem, background = state.for_lines()
+    measured = floor.measure(problem, Survey.of_lines(problem, state.lines, background, 0).powers())
+    new = old.take(problem.xp.arange(len(stale)))
+    new.coloured[stale] = False
+    if measured:
+        new.put(stale, measured.after(state.floor))
+    return new
 
 
 def _mend(state: State, survey: Survey) -> tuple[Survey, Array]:

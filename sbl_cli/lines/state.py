@@ -25,7 +25,7 @@ class State:
 
     given: their problem, with the weights that they came with. mix: as `tabulate` takes it.
     factors: (B, N or 1) robust weights. tapered: (B,). restarted: (B,) whether the pencil has had its turn.
-    history: (B, rounds) a number for the components and weights of each round. tried: as in `regions.untried`.
+    history: (B, rounds, 3) the lines, humps and sum of weights in each round. tried: as in `regions.untried`.
     glitches: (B, 1, N) the errors of the samples that were mended.
     """
 
@@ -47,7 +47,7 @@ class State:
     def first(cls, rows: Array, problem: Problem, mix: Array | None, lines: LineSet, floor: Floor | None) -> State:
         xp, count = problem.xp, len(problem)
         humps, factors = Humps.none(xp, problem.samples.shape[1]), xp.ones((count, 1))
-        never, history = xp.zeros(count, bool), xp.zeros((count, 0), complex)
+        never, history = xp.zeros(count, bool), xp.zeros((count, 0, 3))
         tapered = weights.leaks(problem, floor, ~never, problem.samples.__getitem__)
         return cls(rows, problem, mix, lines, humps, floor, Steps.none(count), factors, tapered, never, history)
 

@@ -8,9 +8,10 @@ from math import pi
 
 from sbl_cli.devices import Array
 from sbl_cli.lines.cells import cells_of, totals
-from sbl_cli.lines.fit import heights
+from sbl_cli.lines.descent import refine
+from sbl_cli.lines.fit import TOLERANCE, heights
 from sbl_cli.lines.floor import Floor, Powers
-from sbl_cli.lines.lineset import Columns, marked, padded
+from sbl_cli.lines.lineset import Columns, LineSet, marked, padded
 from sbl_cli.lines.noise import Background, Noise
 from sbl_cli.lines.periodogram import periodogram
 from sbl_cli.lines.problem import Problem
@@ -18,6 +19,7 @@ from sbl_cli.lines.score import margin
 from sbl_cli.lines.selection import Settled
 from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, footprint, widened
 from sbl_cli.lines.sums import Atoms, energy
+from sbl_cli.lines.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,16 @@ class Survey:
         fitted.lines[:, FREQUENCY] = problem.wrap(fitted.lines[:, FREQUENCY])
         fitted = fitted.take(xp.lexsort(xp.stack([fitted.lines[:, FREQUENCY], 1.0 * fitted.row])))
         return cls(problem, fitted, counts, cut_short, residual, power, Noise.of(problem, rss, counts, background))
+
+    @classmethod
+    def of_lines(cls, problem: Problem, lines: LineSet, background: Background, steps: int) -> Survey:
+        """Of just those lines, after so many steps of their fit."""
+        groups = []
+        for rows, start in lines.groups(problem, problem.xp.ones(len(problem), bool)):
+            some, levels = replace(problem.only(rows), centred=start.shape[-1] == 1), background.take(rows)
+            fit = refine(some, start, levels.floor_under(some, start), tol=TOLERANCE / 3, most_steps=steps)
+            groups.append(Settled(rows, Trials.of(some, fit, levels), rows < 0))
+        return cls.of(problem, groups, background)
 
     def over(self, floor: Floor | None) -> Survey:
         """The same, judged against that floor."""

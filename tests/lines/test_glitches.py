@@ -1,10 +1,11 @@
-"""Outliers in coloured noise."""
+"""Outliers and gaps in coloured noise."""
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfilt
 
 from sbl_cli import estimate
-from tests.lines.scenes import coloured, noise, tones
+from tests.lines.scenes import coloured, counts, noise, tones
 
 N, BINS, STEEP = 1024, np.array([150.3, 290.7, 440.2]), np.poly([0.9, 0.9])
 
@@ -54,3 +55,24 @@ def test_a_trend_that_fills_much_of_a_short_band_does_not_make_whole_stretches_o
     signals = coloured(rng, 16, 256, STEEP, True) + tones(256, BINS / 4, np.array([1.5, 0.5, 0.3]), 0, True)
     signals[:, [60, 170]] += 100 + noise(rng, (16, 2), True)
     assert estimate(signals, spectrum=False).outliers.max() <= 12
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_missing_samples_do_not_spread_the_loud_band_over_the_lines(real):
+    signals = red(4, real)
+    signals[np.random.default_rng(1).random(signals.shape) < 0.03] = np.nan
+    result = estimate(signals, fs=N)
+    found = result.lines["frequency"]
+    assert found[abs(found) > 30] == pytest.approx(np.tile(BINS, 4), abs=0.3)
+    assert not result.outliers.any() and np.array_equal(np.isnan(result.residual), np.isnan(signals))
+
+
+def test_filled_samples_do_not_keep_lines_that_were_fitted_to_their_leakage():
+    rng = np.random.default_rng(5)
+    signals = sosfilt(butter(4, 0.3, output="sos"), noise(rng, (12, 2 * N)))[:, N:] + 0.01 * noise(rng, (12, N))
+    signals[rng.random(signals.shape) < 0.08] = np.nan
+    assert not counts(estimate(signals, spectrum=False)).any()
+
+
+def test_glitches_that_hardly_raise_the_floor_are_left():
+    assert not estimate(red(2) + 4 * (np.arange(N) == 500), spectrum=False).outliers.any()

@@ -190,7 +190,7 @@ def test_a_hump_under_lines_that_stand_does_not_take_their_weaker_neighbour():
     assert steady_at(estimate(signals, spectrum=False), 100.9) > 29
 
 
-@pytest.mark.parametrize("seed", [8, 123])
+@pytest.mark.parametrize("seed", [99, 161])
 def test_a_search_that_goes_in_circles_ends(seed, rounds):
     """One such record in 50 does."""
     estimate(passband([seed], 64, 0.03), spectrum=False)
@@ -204,3 +204,18 @@ def test_the_peak_of_a_resonance_is_not_kept_as_two_close_lines():
     shapes = estimate(signals, spectrum=False).lines["shape"]
     assert np.sum(shapes == "broad") == 6
     assert np.sum(shapes == "steady") <= 4
+
+
+def test_a_line_on_steep_noise_survives_the_finding_of_a_strong_trend():
+    rng, u = np.random.default_rng(0), np.arange(N) / N
+    signals = coloured(rng, 12, N, np.poly([0.9, 0.9])) + 1600 + 500 * u + 160 * u**2
+    signals += tones(N, 38.3, 6, rng.uniform(0, 7, (12, 1)))
+    assert steady_at(estimate(signals), 38.3) == 12
+
+
+def test_rounds_that_wait_for_a_step_are_not_circles():
+    """One such record in four has the same lines through three rounds, while its step and its taper settle."""
+    u, signals = np.arange(N) / N, coloured(np.random.default_rng(0), 12, N, np.poly([0.9, 0.9]), True)
+    sweep = 40 * np.cos(2 * np.pi * 36.6 * u + 5 * np.pi * (u - 0.5) ** 2)
+    lines = estimate(signals + sweep + 240 * (u > 0.64), spectrum=False).lines
+    assert lines["shape"][lines["frequency"] > 0].tolist() == ["drifting"] * 12
