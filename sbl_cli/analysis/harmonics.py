@@ -10,7 +10,7 @@ from sbl_cli.analysis.estimates import Estimates
 from sbl_cli.analysis.scaling import scaled
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
-from sbl_cli.lines.problem import Problem
+from sbl_cli.lines.model.problem import Problem
 from sbl_cli.lines.stage import problem_of
 from sbl_cli.relations.distortion import unmeasured
 from sbl_cli.relations.families import Axis

@@ -7,7 +7,7 @@ import numpy as np
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, to_host
 from sbl_cli.lines import Lines
-from sbl_cli.lines.processes import Processes
+from sbl_cli.lines.rows.processes import Processes
 
 
 def in_units(

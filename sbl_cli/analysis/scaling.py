@@ -11,7 +11,7 @@ from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.devices.gpu import upload
-from sbl_cli.lines.rounding import quantum
+from sbl_cli.lines.model.rounding import quantum
 from sbl_cli.spectrum.batch import Batch
 
 _FEWEST_PRESENT = 4

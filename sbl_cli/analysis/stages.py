@@ -16,7 +16,7 @@ from sbl_cli.devices.gpu import upload
 from sbl_cli.devices.tuning import progress
 from sbl_cli.limits import check_size
 from sbl_cli.lines import Lines, find_lines
-from sbl_cli.lines.weights import SET_ASIDE
+from sbl_cli.lines.background.weights import SET_ASIDE
 from sbl_cli.settings import Settings
 from sbl_cli.spectrum import Spectrum, solve
 from sbl_cli.spectrum.batch import Batch

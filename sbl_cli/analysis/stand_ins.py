@@ -7,8 +7,9 @@ from math import pi
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.limits import FEW_TIMES
-from sbl_cli.lines import Lines, shapes
-from sbl_cli.lines.report import Remainder
+from sbl_cli.lines import Lines
+from sbl_cli.lines.model import shapes
+from sbl_cli.lines.rows.report import Remainder
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.fourier import Scattered
 from sbl_cli.spectrum.regrid import EvenGrid

@@ -14,9 +14,9 @@ from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.lines import Lines
-from sbl_cli.lines.shapes import DECAY, DRIFT, FREQUENCY, WAVEFORMS
-from sbl_cli.lines.table import Table
-from sbl_cli.lines.weights import SET_ASIDE
+from sbl_cli.lines.background.weights import SET_ASIDE
+from sbl_cli.lines.model.shapes import DECAY, DRIFT, FREQUENCY, WAVEFORMS
+from sbl_cli.lines.rows.table import Table
 from sbl_cli.settings import Settings
 from sbl_cli.spectrum import Spectrum
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from sbl_cli.fitted.record import Clock, Record, wants_baseline
 from sbl_cli.fitted.sums import add_rows, exponentials
-from sbl_cli.lines.lineset import Columns
-from sbl_cli.lines.sums import MOST_ENTRIES
+from sbl_cli.lines.fitting.sums import MOST_ENTRIES
+from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.results.result import Result
 
 _SAME_ROW = 1e-3

@@ -7,8 +7,8 @@ from math import isqrt
 import numpy as np
 
 from sbl_cli.fitted.record import Clock
-from sbl_cli.lines.leaves import phasors, synthesise
-from sbl_cli.lines.sums import MOST_ENTRIES
+from sbl_cli.lines.fitting.leaves import phasors, synthesise
+from sbl_cli.lines.fitting.sums import MOST_ENTRIES
 
 
 def exponentials(frequency: np.ndarray, amplitudes: np.ndarray, clock: Clock) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 
 from sbl_cli.fitted.record import EARLY, Clock, Record
 from sbl_cli.fitted.sums import add_rows, exponentials
-from sbl_cli.lines.lineset import Columns, padded
-from sbl_cli.lines.shapes import mean_envelope
-from sbl_cli.lines.sums import MOST_ENTRIES
+from sbl_cli.lines.fitting.sums import MOST_ENTRIES
+from sbl_cli.lines.model.lineset import Columns, padded
+from sbl_cli.lines.model.shapes import mean_envelope
 from sbl_cli.results.result import Result
 
 _COUPLED = 4.0

@@ -10,17 +10,21 @@ from dataclasses import replace
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import is_small, where_quicker
-from sbl_cli.lines import budget, bumps, candidates, combs, error_bars, floor, glitches, pencil, regions, steps, weights
-from sbl_cli.lines.lineset import LineSet, counts
-from sbl_cli.lines.normal import DENSE
-from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.report import Report, report
-from sbl_cli.lines.reshape import reshape
-from sbl_cli.lines.score import LINK
-from sbl_cli.lines.selection import select
-from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
-from sbl_cli.lines.state import State
-from sbl_cli.lines.survey import Survey
+from sbl_cli.lines.background import bumps, error_bars, glitches, steps, weights
+from sbl_cli.lines.background.state import State
+from sbl_cli.lines.counting import budget
+from sbl_cli.lines.counting.selection import select
+from sbl_cli.lines.counting.survey import Survey
+from sbl_cli.lines.evidence import floor
+from sbl_cli.lines.evidence.score import LINK
+from sbl_cli.lines.fitting.normal import DENSE
+from sbl_cli.lines.model.lineset import LineSet, counts
+from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.model.shapes import DECAYING, FREQUENCY, STEADY
+from sbl_cli.lines.reshaping import regions
+from sbl_cli.lines.reshaping.reshape import reshape
+from sbl_cli.lines.rows.report import Report, report
+from sbl_cli.lines.starts import candidates, combs, pencil
 
 _MOST_ROUNDS = 14
 """A cap, which only signals with dozens of broad and crowded lines reach. Steps and bulk growth get the first half."""

@@ -6,19 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array, namespace, to_host
-from sbl_cli.lines import budget, candidates, error_bars, onset
-from sbl_cli.lines.cells import cells_of
-from sbl_cli.lines.floor import Floor
-from sbl_cli.lines.lineset import LineSet
-from sbl_cli.lines.periodogram import highest_sidelobe
-from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.processes import Processes
-from sbl_cli.lines.report import Remainder
+from sbl_cli.lines.background import error_bars
+from sbl_cli.lines.background.state import State
+from sbl_cli.lines.background.steps import Steps
+from sbl_cli.lines.counting import budget
+from sbl_cli.lines.evidence.floor import Floor
+from sbl_cli.lines.fitting.periodogram import highest_sidelobe
+from sbl_cli.lines.model.cells import cells_of
+from sbl_cli.lines.model.lineset import LineSet
+from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.model.shapes import DECAYING, FREQUENCY, STEADY
+from sbl_cli.lines.rows.processes import Processes
+from sbl_cli.lines.rows.report import Remainder
+from sbl_cli.lines.rows.table import Table
 from sbl_cli.lines.search import search
-from sbl_cli.lines.shapes import DECAYING, FREQUENCY, STEADY
-from sbl_cli.lines.state import State
-from sbl_cli.lines.steps import Steps
-from sbl_cli.lines.table import Table
+from sbl_cli.lines.starts import candidates, onset
 from sbl_cli.spectrum import Spectrum
 from sbl_cli.spectrum.batch import Batch
 

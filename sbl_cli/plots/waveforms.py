@@ -13,7 +13,7 @@ from sbl_cli.analysis.rows import take
 from sbl_cli.errors import UsageError
 from sbl_cli.fitted.record import Clock, origins, sample_clock
 from sbl_cli.fitted.waveform import is_narrowed, of_samples, waveform
-from sbl_cli.lines.weights import SET_ASIDE
+from sbl_cli.lines.background.weights import SET_ASIDE
 from sbl_cli.plots import canvas, views
 from sbl_cli.plots.canvas import BLACK, BLUE, GREEN, GREY, RED, Limits
 from sbl_cli.results.result import Result

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS, mean_envelope, widened
+from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS, mean_envelope, widened
 from sbl_cli.relations.distortion import Powers, figures
 from sbl_cli.relations.families import LOWEST, Axis, Family, Search
 from sbl_cli.relations.periods import from_few_periods

@@ -11,10 +11,10 @@ from math import log
 
 import numpy as np
 
-from sbl_cli.lines.fit import evaluate
-from sbl_cli.lines.periodogram import periodogram
-from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.shapes import FREQUENCY
+from sbl_cli.lines.fitting.fit import evaluate
+from sbl_cli.lines.fitting.periodogram import periodogram
+from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.model.shapes import FREQUENCY
 from sbl_cli.relations.refit import significant
 from sbl_cli.relations.tied import Tied
 

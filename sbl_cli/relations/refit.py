@@ -7,9 +7,9 @@ from math import log
 
 import numpy as np
 
-from sbl_cli.lines.problem import CLOSEST
-from sbl_cli.lines.score import SURCHARGE
-from sbl_cli.lines.shapes import FREQUENCY, PARAMETERS
+from sbl_cli.lines.evidence.score import SURCHARGE
+from sbl_cli.lines.model.problem import CLOSEST
+from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS
 from sbl_cli.relations.distortion import COUNTED
 from sbl_cli.relations.tied import Tied
 

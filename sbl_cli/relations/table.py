@@ -7,7 +7,7 @@ from math import pi
 
 import numpy as np
 
-from sbl_cli.lines.shapes import DRIFT, FREQUENCY
+from sbl_cli.lines.model.shapes import DRIFT, FREQUENCY
 from sbl_cli.relations.families import Family
 from sbl_cli.relations.tied import Tied
 

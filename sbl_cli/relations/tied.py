@@ -12,12 +12,12 @@ from math import log, pi
 
 import numpy as np
 
-from sbl_cli.lines.fit import Fit, evaluate
-from sbl_cli.lines.normal import Windows
-from sbl_cli.lines.periodogram import Periodogram, periodogram
-from sbl_cli.lines.problem import CLOSEST, Problem
-from sbl_cli.lines.shapes import DRIFT, FREQUENCY, PARAMETERS, STEADY, widened
-from sbl_cli.lines.sums import Atoms
+from sbl_cli.lines.fitting.fit import Fit, evaluate
+from sbl_cli.lines.fitting.normal import Windows
+from sbl_cli.lines.fitting.periodogram import Periodogram, periodogram
+from sbl_cli.lines.fitting.sums import Atoms
+from sbl_cli.lines.model.problem import CLOSEST, Problem
+from sbl_cli.lines.model.shapes import DRIFT, FREQUENCY, PARAMETERS, STEADY, widened
 from sbl_cli.relations.families import Axis
 
 _MOST_STEPS = 12

@@ -5,7 +5,7 @@ import pytest
 
 from sbl_cli.devices.launch import FOLDER, launch_each, source
 from sbl_cli.devices.segments import row_products, scatter_sums, segment_sums
-from sbl_cli.lines.leaves import dirichlet, phasors, project, synthesise
+from sbl_cli.lines.fitting.leaves import dirichlet, phasors, project, synthesise
 from sbl_cli.spectrum.levinson import levinson
 from sbl_cli.spectrum.update import update_gamma
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.signal import butter, lfilter, sosfilt
 
-from sbl_cli.lines.problem import Problem
-from sbl_cli.lines.shapes import STEADY
+from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.model.shapes import STEADY
 from sbl_cli.spectrum.batch import Grid
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sbl_cli.lines.baseband import Baseband
-from sbl_cli.lines.descent import refine
-from sbl_cli.lines.fit import evaluate
-from sbl_cli.lines.shapes import WAVEFORMS, atoms
+from sbl_cli.lines.fitting.descent import refine
+from sbl_cli.lines.fitting.fit import evaluate
+from sbl_cli.lines.model.shapes import WAVEFORMS, atoms
+from sbl_cli.lines.reshaping.baseband import Baseband
 from tests.lines.scenes import noise, problem_of
 
 N = 4001

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sbl_cli.lines import normal, taper
-from sbl_cli.lines.descent import refine
-from sbl_cli.lines.fit import evaluate, heights
-from sbl_cli.lines.moments import moments
-from sbl_cli.lines.uncertainty import spread
+from sbl_cli.lines.fitting import normal
+from sbl_cli.lines.fitting.descent import refine
+from sbl_cli.lines.fitting.fit import evaluate, heights
+from sbl_cli.lines.fitting.moments import moments
+from sbl_cli.lines.fitting.uncertainty import spread
+from sbl_cli.lines.model import taper
 from tests.lines.scenes import noise, problem_of, spaced, tones
 
 NAN = np.nan
@@ -121,7 +122,7 @@ def test_a_transform_of_the_weights_gives_the_same_moments_as_their_sums(monkeyp
     problem, lines = scene(True, "steady", sampling, n)
     pairs = lines[None, None] + 11, lines[None, None, :2]
     summed = moments(problem, *pairs, 2, mirrored=True)
-    monkeypatch.setattr("sbl_cli.lines.moments._dear", lambda *_: True)
+    monkeypatch.setattr("sbl_cli.lines.fitting.moments._dear", lambda *_: True)
     np.testing.assert_allclose(moments(problem, *pairs, 2, mirrored=True), summed, atol=1e-10)
 
 

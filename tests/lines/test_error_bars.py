@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sbl_cli
-from sbl_cli.lines.fit import evaluate
+from sbl_cli.lines.fitting.fit import evaluate
 from sbl_cli.readers import Selection, open_recording
 from sbl_cli.runs import preload
 from tests.lines.scenes import complete, problem_of

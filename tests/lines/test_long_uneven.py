@@ -5,8 +5,8 @@ import pytest
 
 import sbl_cli
 from sbl_cli.analysis import stand_ins
-from sbl_cli.lines import moments, sums
-from sbl_cli.lines.fit import evaluate
+from sbl_cli.lines.fitting import moments, sums
+from sbl_cli.lines.fitting.fit import evaluate
 from tests.lines.scenes import noise, orbit, problem_of
 
 

@@ -5,9 +5,9 @@ import pytest
 from scipy.signal import sawtooth
 
 from sbl_cli import estimate
-from sbl_cli.lines import descent
-from sbl_cli.lines.descent import refine
-from sbl_cli.lines.fit import evaluate
+from sbl_cli.lines.fitting import descent
+from sbl_cli.lines.fitting.descent import refine
+from sbl_cli.lines.fitting.fit import evaluate
 from tests.lines.scenes import (
     coloured,
     complete,

@@ -5,7 +5,8 @@ import pytest
 from scipy.signal import butter, sosfilt
 
 from sbl_cli import estimate
-from sbl_cli.lines import descent, search
+from sbl_cli.lines import search
+from sbl_cli.lines.fitting import descent
 from tests.lines.scenes import coloured, complete, counts, noise, orbit, resonances, rumble, spaced, tones
 
 N = 512

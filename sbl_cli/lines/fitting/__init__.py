@@ -1,0 +1,1 @@
+"""Least squares for given lines, and the sums over samples that it needs."""

@@ -1,0 +1,193 @@
+"""Weighted inner products of atoms with each other: in closed form, term by term, or by a transform."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.fitting.closed_forms import closed_forms
+from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms, Drifting, drifting_atoms, first_written_out, transformed
+from sbl_cli.lines.fitting.transforms import transforms
+from sbl_cli.lines.model import shapes
+from sbl_cli.lines.model.problem import Problem
+
+
+class Products:
+    """Weighted inner products of the columns (iu)^o·a of two sets of lines, each (B, windows, K, P).
+
+    A complex signal has one complex column for each line. A real one has two real columns, Re(a) for all lines and
+    then Re(i·a), whose coefficients are the parts of the amplitude; their products are halved, as `energy` is.
+    """
+
+    def __init__(self, problem: Problem, left: Array, right: Array, highest: int) -> None:
+        """highest: the largest sum of two orders that will be asked for."""
+        self.real, self.windows = problem.real, left.shape[1]
+        self.moments = moments(problem, left, right, highest, mirrored=problem.real)
+
+    def __call__(self, left_order: int, right_order: int) -> Array:
+        """(B, windows, G, left columns, right columns), where G is 1 unless each snapshot has its own weights."""
+        moment = self.moments[left_order + right_order]
+        direct = -moment[:, : self.windows] if left_order % 2 else moment[:, : self.windows]
+        if not self.real:
+            return direct
+        xp, mirror = namespace(moment), moment[:, self.windows :]
+        plus, minus = (direct + mirror) / 4, (direct - mirror) / 4
+        top = xp.concatenate([plus.real, -plus.imag], axis=-1)
+        return xp.concatenate([top, xp.concatenate([minus.imag, minus.real], axis=-1)], axis=-2)
+
+
+def coefficients(problem: Problem, amplitudes: Array) -> Array:
+    """(..., K) complex values as the coefficients of the lines' columns."""
+    return problem.xp.concatenate([amplitudes.real, amplitudes.imag], axis=-1) if problem.real else amplitudes
+
+
+def amplitudes_of(problem: Problem, values: Array) -> Array:
+    """The inverse of `coefficients`."""
+    half = values.shape[-1] // 2
+    return values[..., :half] + 1j * values[..., half:] if problem.real else values
+
+
+def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirrored: bool = False) -> list[Array]:
+    """Σ w·(iu)^p·conj(a_left)·a_right for p up to `highest`, each (B, windows, G, K, K′).
+
+    With `mirrored`, as many windows follow in which a_left is not conjugated. Past p = 2, only products with an atom
+    that drifts are needed, and the others may be wrong.
+    """
+    xp = problem.xp
+    if problem.centred and right.shape[-1] > 1:
+        return _recentred(problem, left, right, highest, mirrored)
+    uneven = problem.times is not None and not (right.size and transformed(problem, left[0, ..., 0].size // 2))
+    if uneven or (left is right and _mostly_drift(left)):
+        return _summed(
+            problem, left, right, highest, mirrored, xp.arange(problem.length)[None, None], problem.all_weights
+        )
+    lefts, rights = left, right
+    if mirrored:
+        lefts = xp.concatenate([left, left * xp.asarray([-1.0, 1.0, -1.0][: left.shape[-1]])], axis=1)
+        rights = xp.concatenate([right, right], axis=1)
+    touched, steady = problem.touched, left.shape[-1] == right.shape[-1] == 1
+    if problem.times is not None or (steady and _dear(problem, touched, right[0].size, left.shape[2])):
+        return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored), left.shape[1])
+    whole = closed_forms(problem, shapes.poles(lefts), shapes.poles(rights), highest)
+    total = [moment[:, :, None] for moment in whole]
+    total = (total + total[-1:] * 2)[: highest + 1]
+    if touched:
+        parts = _summed(problem, left, right, highest, mirrored, *problem.reweighted)
+        total = [whole - part for whole, part in zip(total, parts, strict=True)]
+    return _patched(problem, lefts, rights, total, left.shape[1])
+
+
+def _recentred(problem: Problem, left: Array, right: Array, highest: int, mirrored: bool) -> list[Array]:
+    """Up to p = 1, with only the phases referred to the middle: a decay that was would overflow."""
+    xp, middle = problem.xp, problem.middle
+    total = moments(replace(problem, centred=False), left, right, highest, mirrored=mirrored)
+    ahead, behind = (problem.to_middle(lines[:, :, None, :, shapes.FREQUENCY]) for lines in (left, right))
+    turn = ahead[..., None] / behind[..., None, :]
+    turn = xp.concatenate([turn, 1 / (ahead[..., None] * behind[..., None, :])], axis=1) if mirrored else turn
+    return [turn * moment for moment in (total[0], *(sloped - 1j * middle * total[0] for sloped in total[1:]))]
+
+
+def _mostly_drift(lines: Array) -> bool:
+    """Whether so many do that it is quicker to write all of their atoms out."""
+    return (
+        lines.shape[-1] > shapes.DRIFT
+        and 2 * int((~namespace(lines).isnan(lines[..., shapes.DRIFT])).sum()) > lines[..., 0].size
+    )
+
+
+def _dear(problem: Problem, touched: int, lines: int, width: int) -> bool:
+    """Whether to sum over the weighted samples, for `width` partners of each line, takes longer than a transform."""
+    pairs = lines * width  # a point of a transform costs about 50 terms, and each sample counts as several
+    many = lines >= 64 and problem.xp is np and touched * pairs > 50 * (pairs + 8 * problem.length)
+    return many or touched * lines > MOST_ENTRIES
+
+
+def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int) -> list[Array]:
+    """The moments of steady lines at any times and weights, which depend only on the difference of their frequencies.
+
+    The windows are taken in that many equal `runs`, since a transform's cost grows with the range of its frequencies.
+    """
+    xp, u, differences = problem.xp, problem.u, right[..., None, :, 0] - left[..., :, None, 0]
+    count, _, *size = differences.shape
+    weights = problem.all_weights + xp.zeros((count, 1, 1))
+    values = xp.concatenate([weights * (1j**power * u**power) for power in range(highest + 1)], axis=1)
+    parts = [transforms(problem, -run).adjoint(values) for run in differences.reshape(count, runs, -1).swapaxes(0, 1)]
+    sums = xp.concatenate(parts, axis=2).reshape(count, highest + 1, weights.shape[1], -1, *size)
+    return list(sums.transpose(1, 0, 3, 2, 4, 5))
+
+
+def _patched(problem: Problem, lefts: Array, rights: Array, total: list[Array], windows: int) -> list[Array]:
+    """The moments, with explicit sums in the columns of the atoms that are written out.
+
+    The left atoms are steady, or else they are the right ones, whose rows then follow by symmetry.
+    windows: how many come before the mirrored ones.
+    """
+    xp, first, total = problem.xp, first_written_out(problem), _with_drift(problem, lefts, rights, total)
+    if lefts.shape[-1] <= first:
+        return total
+    written = ~xp.isnan(lefts[..., first:]).all(axis=-1)[:, :, None, :, None]
+    direct = (xp.arange(lefts.shape[1]) < windows)[:, None, None, None]
+    rows = (xp.where(direct, (-1) ** power * moment.conj(), moment) for power, moment in enumerate(total))
+    return [xp.where(written, row.swapaxes(-1, -2), moment) for row, moment in zip(rows, total, strict=True)]
+
+
+def _with_drift(problem: Problem, left: Array, right: Array, total: list[Array]) -> list[Array]:
+    """The moments, with explicit sums in the columns of the lines of `right` that drift."""
+    xp, (count, windows, lines, parameters) = problem.xp, right.shape
+    first = first_written_out(problem)
+    if parameters <= first or not right.size:
+        return total
+    row, window = xp.nonzero(~xp.isnan(right[..., first:]).all(axis=(2, 3)))
+    if not len(row):
+        return total
+    some = problem.take(row)
+    drifting, others = Drifting.among(some, right[row, window]), Atoms(some, left[row, window])
+    if not drifting:
+        return total
+    values, patched = drifting.atoms[:, None] * some.all_weights[:, :, None], []
+    for power, moment in enumerate(total):
+        if not power % 2:  # a projection gives two powers
+            values = values * -(problem.u**2) if power else values
+            both = others.project(values.reshape(len(row), -1, problem.length))
+        sums = (-both[1] if power % 2 else both[0]).reshape(*values.shape[:3], -1)
+        moment = moment + xp.zeros((count, windows, values.shape[1], 1, lines))
+        columns = sums.swapaxes(2, 3) @ drifting.choice[:, None]
+        moment[row, window] = xp.where(drifting.marked[:, None, None], columns, moment[row, window])
+        patched.append(moment)
+    return patched
+
+
+def _summed(
+    problem: Problem, left: Array, right: Array, highest: int, mirrored: bool, places: Array, weights: Array
+) -> list[Array]:
+    """The moments, term by term, over (B or 1, G, T) samples with those weights.
+
+    One real product of the atoms' real and imaginary parts gives every power, with and without the conjugate.
+    """
+    xp, total, orders = problem.xp, 0, problem.xp.arange(highest + 1).reshape(-1, 1, 1, 1, 1)
+
+    def sampler(lines: Array) -> Callable[[Array], Array]:
+        """From places to (B, G, T, windows·K) atoms."""
+        flat = lines.reshape(len(lines), -1, lines.shape[-1])
+        if problem.times is None and _mostly_drift(lines) and left is right:
+            whole = drifting_atoms(problem, flat).swapaxes(1, 2)[:, None]
+            return lambda some: whole[:, :, some[0, 0]]
+        if problem.times is None:
+            return Atoms(problem, flat[..., : shapes.DRIFT], transform=False).at
+        return lambda some: shapes.atoms(flat[:, None], problem.u[some[:, :, None]], problem.middle).swapaxes(2, 3)
+
+    samplers = [sampler(left)] + ([] if left is right else [sampler(right)])
+    step = max(MOST_ENTRIES // max(4 * (left[..., 0].size + right[..., 0].size) * weights.shape[1], 1), 16)
+    for start in range(0, places.shape[-1], step):
+        some = places[..., start : start + step]
+        parts = [xp.ascontiguousarray(at(some)).view(float) for at in samplers]
+        parts = [part.reshape(*part.shape[:3], left.shape[1], -1).transpose(0, 3, 1, 2, 4) for part in parts]
+        powers = weights[:, None, :, start : start + step] * problem.u[some[:, None]] ** orders
+        total = total + (parts[0] * powers[..., None]).swapaxes(-1, -2) @ parts[-1]
+    sums = xp.ascontiguousarray(total).view(complex)  # rows of the left atoms' real and imaginary parts, in turn
+    real, imaginary = sums[..., ::2, :], 1j * sums[..., 1::2, :]
+    sums = xp.concatenate([real - imaginary, real + imaginary], axis=2) if mirrored else real - imaginary
+    return [1j**power * sums[power] for power in range(highest + 1)]

@@ -1,0 +1,75 @@
+"""Sums between the samples and many steady lines, by finufft's non-uniform FFTs. They run on the host."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from math import pi
+from threading import get_ident
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sbl_cli.devices import Array
+from sbl_cli.lines.model.problem import Problem
+from sbl_cli.spectrum.fourier import Scattered
+
+
+class _AtAnyTimes:
+    def __init__(self, problem: Problem, bins: Array) -> None:
+        self.problem, u = problem, problem.u[None]
+        self.synthesise, self.adjoint = Scattered(2 * pi * bins, u), Scattered(u, -2 * pi * bins)
+
+    def project(self, values: Array) -> list[Array]:
+        return [self.adjoint(values), -1j * self.adjoint(self.problem.u * values)]
+
+
+class _AtEvenTimes:
+    """The samples are the library's modes, which it numbers from the middle."""
+
+    def __init__(self, problem: Problem, bins: np.ndarray) -> None:
+        self.problem, self.angles = problem, 2 * pi / problem.length * bins
+        self.turn = np.exp(2j * pi * problem.u[problem.length // 2] * bins)[:, None]
+
+    def synthesise(self, amplitudes: np.ndarray) -> np.ndarray:
+        return self._each_row(1, self.angles, amplitudes * self.turn)
+
+    def adjoint(self, values: np.ndarray) -> np.ndarray:
+        return self._each_row(2, self.angles, values) * self.turn.conj()
+
+    def project(self, values: np.ndarray) -> list[np.ndarray]:
+        u, lines = self.problem.u, self.angles.shape[1]
+        if values.dtype.kind == "c":
+            return [self.adjoint(values), -1j * self.adjoint(u * values)]
+        # Two real sequences share a transform, and its values at f and −f part them.
+        both = self._each_row(2, np.hstack([self.angles, -self.angles]), values * (1 + 1j * u))
+        ahead, behind = both[..., :lines], both[..., lines:].conj()
+        return [(ahead + behind) / 2 * self.turn.conj(), (behind - ahead) / 2 * self.turn.conj()]
+
+    def _each_row(self, kind: int, angles: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Type 1 takes lines to samples, and type 2 is its adjoint."""
+        n = self.problem.length
+        plan, out = (
+            _plan(kind, n, get_ident()),
+            np.empty((*values.shape[:2], n if kind == 1 else angles.shape[1]), complex),
+        )
+        for row, snapshot in np.ndindex(values.shape[:2]):
+            if not snapshot:
+                plan.setpts(angles[row])
+            plan.execute(np.ascontiguousarray(values[row, snapshot], complex), out=out[row, snapshot])
+        return out
+
+
+@lru_cache(maxsize=2)
+def _plan(kind: int, n: int, thread: int) -> Any:
+    """Making one takes as long as using it. It holds its points, so each thread has its own."""
+    import finufft
+
+    return finufft.Plan(kind, (n,), 1, max(1e-13, 2e-16 * n), 1 if kind == 1 else -1, nthreads=1, upsampfac=2.0)
+
+
+Transforms: TypeAlias = _AtEvenTimes | _AtAnyTimes
+
+
+def transforms(problem: Problem, bins: Array) -> Transforms:
+    """For (B, K) frequencies: `synthesise` and `project` as `Atoms` has them, and `adjoint`, Σ conj(a)·v alone."""
+    return (_AtEvenTimes if problem.times is None and problem.xp is np else _AtAnyTimes)(problem, bins)

@@ -1,0 +1,1 @@
+"""Changes of shape: where to try them, the rivals, and their evidence."""

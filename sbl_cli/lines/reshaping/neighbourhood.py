@@ -1,0 +1,415 @@
+"""The evidence for descriptions of a few dozen DFT values.
+
+Any subset z of the DFT values has an exact Gaussian likelihood, leakage, gaps and weights included. Its covariance is
+
+    C = σ²·N + Σ γ·d·dᴴ
+
+where N is that of the noise, and each atom of a line or a hump has a column d of DFT values and a variance γ. The log
+evidence is −ln det C − zᴴC⁻¹z. Parameters are fitted by Fisher scoring and integrated out by Laplace's method.
+Phases refer to the middle of the record, which makes C real for steady atoms under even weights or the taper.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import pi
+
+from sbl_cli.devices import Array, namespace
+from sbl_cli.lines.evidence import broad, score
+from sbl_cli.lines.fitting.moments import Products, amplitudes_of, coefficients
+from sbl_cli.lines.fitting.normal import adjoint, diagonal
+from sbl_cli.lines.fitting.sums import Atoms
+from sbl_cli.lines.model.lineset import Columns
+from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.model.shapes import FREQUENCY, STEADY
+from sbl_cli.spectrum.step import squared
+
+Part = tuple[Array, Array, Array | None]
+"""(T, K, P) atoms, their (T, L, K) amplitudes, and the (T, K) variances of those of a hump."""
+
+_DEPTH = 1e-12
+"""The least variance over the energy of z. A hundredth of it over C's trace keeps C invertible in any case."""
+
+_MOST_STEPS, SETTLED = 20, 0.1
+"""Fisher scoring stops when a step promises under so many nats."""
+
+_LONGEST_STEP = 3.0
+"""In the sum of a hump's parameters, which are logarithms: a factor of 20, past which the information is no guide."""
+
+_PROHIBITIVE = 100.0
+"""Nats for a line that only bends an offset. It fits a parabola exactly, with amplitudes that mean nothing."""
+
+_DOF = 25.0
+"""How well the level in a neighbourhood is known: by its bins, less those that components fill."""
+
+
+@dataclass(frozen=True)
+class Local(Columns):
+    """Lines in T neighbourhoods. lines: (T, K, 3). amplitudes: (T, L, K), at the first sample.
+
+    required: (T, K) part of the description. optional: part of it where they are significant.
+    """
+
+    lines: Array
+    amplitudes: Array
+    required: Array
+    optional: Array
+
+    def beside(self, lines: Array | None, amplitudes: Array | None) -> Local:
+        """With those lines required too."""
+        if lines is None:
+            return self
+        xp = namespace(lines)
+        new = xp.ones(lines.shape[:2], bool)
+        pairs = (
+            (self.lines, lines, 1),
+            (self.amplitudes, amplitudes, 2),
+            (self.required, new, 1),
+            (self.optional, ~new, 1),
+        )
+        return Local(*(xp.concatenate([old, added], axis=axis) for old, added, axis in pairs))
+
+
+@dataclass(frozen=True)
+class Verdict(Columns):
+    """score: (T,). kept: (T, K) the lines in the description. noise: (T,) its level.
+
+    For a hump, the rest is as in `Humps`, and `missing` (T, 2) has the frequency and gain of the likeliest line more.
+    """
+
+    score: Array
+    kept: Array
+    noise: Array
+    parameters: Array
+    dof: Array
+    price: Array
+    variances: Array
+    amplitudes: Array
+    missing: Array
+
+    def humps(self, row: Array, middle: Array, window: int) -> broad.Humps:
+        xp = namespace(row)
+        atoms = middle[:, None] + xp.asarray(broad.offsets(window)[0]), self.variances, self.amplitudes
+        filled = (xp.concatenate([part, 0 * part[..., : broad.ATOMS - part.shape[-1]]], axis=-1) for part in atoms)
+        return broad.Humps(row, middle, self.parameters, 0 * middle + window, self.noise, self.dof, self.price, *filled)
+
+
+@dataclass(frozen=True)
+class _Point(Columns):
+    """The likelihood at (T, 1 or 5) parameters: ln σ², then a hump's. inverse: of C. whitened: C⁻¹z, as rows."""
+
+    parameters: Array
+    value: Array
+    gradient: Array
+    fisher: Array
+    inverse: Array
+    whitened: Array
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """T windows around `middle`, of which the whole `bins` have distinct values.
+
+    Matrices are (T, G, D, D) and z is (T, G, L / G, D), in the columns of `Products`.
+    level: (T,) the median level of N. fixed: the covariance of what no description changes. own: that of the humps
+    that a rival would replace. scale: an amplitude here over the signal's. surcharge: (T,) as in `Region`.
+    """
+
+    problem: Problem
+    scale: float
+    window: int
+    middle: Array
+    bins: Array
+    values: Array
+    noise: Array
+    level: Array
+    mass: Array
+    fixed: Array
+    own: Array
+    surcharge: Array
+
+    @classmethod
+    def of(
+        cls, problem: Problem, bins: Array, level: Array, parts: Sequence[Part], surcharge: Array, *, one_sided: bool
+    ) -> Neighbourhood:
+        """problem: with the residuals as its samples. level: (T, bins) the noise floor.
+
+        parts: the lines, the humps that may be replaced, and those that stay. They are added to the residual.
+        one_sided: leave out a real signal's mirror images. Its positive half is then a complex signal, which is half
+        of the work. The error is what a far image leaks of the difference between two descriptions.
+        """
+        problem, xp = replace(problem, centred=True), problem.xp
+        middle, window, median = bins[:, bins.shape[1] // 2], bins.shape[1], xp.median(level, axis=1)
+        if problem.real:  # the values below zero frequency mirror those above it
+            first = min(max(-int(bins[:, 0].max()), 0), window // 2)
+            bins, level = bins[:, first:], level[:, first:]
+        lines, scale = bins[..., None], 0.5 if one_sided else 1.0
+        sums = Atoms(problem, lines).project(problem.weighted(problem.samples))[0]
+        if one_sided:
+            problem = problem.with_samples(xp.broadcast_to(xp.zeros(1, complex), problem.samples.shape))
+        gram = _products(problem, bins, lines, 0)(0, 0)[:, 0]
+        root = xp.sqrt(_each_column(problem, level * problem.per_sample))[:, None]
+        values, covariances = _as_rows(problem, sums * problem.per_sample, gram), []
+        for atoms, amplitudes, variances in parts:
+            covariances.append(0 * gram)
+            if atoms.size:
+                columns = _products(problem, bins, atoms, 0)(0, 0)[:, 0]
+                amplitudes = amplitudes * problem.to_middle(atoms[:, None, :, FREQUENCY]) * scale
+                values = values + _as_rows(problem, amplitudes, gram) @ columns.swapaxes(-1, -2)
+                if variances is not None:
+                    covariances[-1] = _covariance(problem, columns, variances * scale**2)
+        _, own, fixed = covariances
+        least = _DEPTH * squared(values).sum(axis=(1, 2, 3)) + 1e-3 * problem.least_noise * problem.mass
+        fixed = fixed + least[:, None, None, None] * xp.eye(gram.shape[-1])
+        noise = root[..., None] * gram * root[..., None, :]
+        return cls(problem, scale, window, middle, bins, values, noise, median, problem.mass, fixed, own, surcharge)
+
+    def take(self, which: Array) -> Neighbourhood:
+        """Of ascending places."""
+        if len(which) == len(self.bins):
+            return self
+        problem, scale, window, *parts = vars(self).values()
+        return Neighbourhood(problem.take(which), scale, window, *(part[which] for part in parts))
+
+    def judge(
+        self,
+        local: Local,
+        loudest: Array,
+        *,
+        with_own: bool = False,
+        hump: tuple[Array, Array, Array] | None = None,
+        goal: Array | None = None,
+    ) -> Verdict:
+        """The score of those lines, beside the `own` humps or a new `hump`: its middle, first parameters and price.
+
+        loudest: (T,) the highest noise level allowed. goal: (T,) give up on a hump that will not reach this score.
+        """
+        problem, xp, count = self.problem, self.problem.xp, len(self.bins)
+        products = _products(problem, self.bins, local.lines, 1)
+        columns = products(0, 0)[:, 0]
+        power = squared(local.amplitudes).sum(axis=1) * (self.scale**2 / problem.snapshots)
+        offsets = xp.asarray(broad.offsets(self.window)[0])
+        atoms, start, price = None, xp.zeros((count, 1)), 0.0
+        if hump is not None:
+            frequencies = hump[0][:, None] + offsets
+            atoms = _products(problem, self.bins, frequencies[..., None], 0)(0, 0)[:, 0]
+            start, price = xp.concatenate([start, hump[1]], axis=1), hump[2]
+
+        # Lines are chosen beside the hump as it starts, and again once it has been fitted.
+        required = self.fixed + (self.own if with_own else 0) + _covariance(problem, columns, power * local.required)
+        loudest, choosing = xp.log(loudest / self.level), bool(local.optional.any())
+        start[:, 0] = xp.minimum(loudest, 0)
+        kept, base = local.required, required
+        humped = self.own.any(axis=(1, 2, 3)) if with_own else hump is not None
+        combed = (local.required.sum(axis=1) > 1) & humped
+        span = min(self.window / 2, problem.span) if hump else 2 * problem.span  # a hump's teeth are sought on it
+        for again in range(2 if choosing and atoms is not None else 1):
+            if choosing:
+                gains = self._gains(self._point(required, atoms, start, slopes=False), columns)
+                added = local.optional & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, span) > 0)
+                if again and bool((added == kept & local.optional).all()):
+                    break
+                kept, base = local.required | added, required + _covariance(problem, columns, power * added)
+            prices = self._prices(local.lines, power, kept, combed)
+            needed = None if goal is None else goal + prices + price
+            point = self._climb(base, atoms, self._point(base, atoms, start), loudest, needed)
+            start = point.parameters
+
+        gain, whitened = self._frequencies(point, columns, products(0, 1)[:, 0], local, power * kept)
+        total, noise = point.value + gain - prices, self.level * xp.exp(point.parameters[:, 0])
+        if atoms is None:
+            nothing = xp.zeros(count)
+            return Verdict(total, kept, noise, *[nothing] * 6)
+        occam = xp.linalg.slogdet(xp.eye(4) + point.fisher[:, 1:, 1:])[1] / 2
+        variances = self._variances(point.parameters)
+        prior = _each_column(problem, variances * problem.per_sample)[:, None]
+        means = (whitened @ atoms.conj() * prior[:, :, None]).reshape(count, -1, atoms.shape[-1])
+        dof = (prior * _quadratic(point.inverse, atoms)).sum(axis=-1).mean(axis=1) * problem.per_sample
+        gains = self._gains(point, atoms) * (abs(offsets) < self.window / 2 - 2)
+        missing = xp.stack([frequencies[xp.arange(count), gains.argmax(axis=1)], gains.max(axis=1)], axis=1)
+        return Verdict(
+            total - price - occam,
+            kept,
+            noise,
+            point.parameters[:, 1:],
+            dof,
+            occam,
+            variances / self.scale**2,
+            amplitudes_of(problem, means) / problem.to_middle(frequencies[:, None]) / self.scale,
+            missing,
+        )
+
+    def _variances(self, parameters: Array) -> Array:
+        """(T, M) of the amplitudes of a hump's atoms."""
+        problem, xp = self.problem, self.problem.xp
+        offsets, widths = (xp.asarray(part) for part in broad.offsets(self.window))
+        scale = widths / (self.mass * problem.per_sample**2)[:, None]
+        return xp.exp(broad.log_spectrum(parameters[:, 1:], offsets)) * scale
+
+    def _point(self, base: Array, atoms: Array | None, parameters: Array, slopes: bool = True) -> _Point:
+        """slopes: whether the gradient and the information of the hump's parameters are needed."""
+        problem, xp = self.problem, self.problem.xp
+        snapshots = problem.snapshots / base.shape[1]
+        noise = self.noise * xp.exp(parameters[:, 0, None, None, None])
+        covariance = base + noise
+        if atoms is not None:
+            variances = self._variances(parameters)
+            covariance = covariance + _covariance(problem, atoms, variances)
+        diagonal(covariance)[...] += _DEPTH / 100 * diagonal(covariance).real.sum(axis=-1, keepdims=True)
+        inverse, logs = xp.linalg.inv(covariance), xp.linalg.slogdet(covariance)[1]
+        whitened = self.values @ inverse.swapaxes(-1, -2)
+        misfit = (self.values.conj() * whitened).real.sum(axis=(1, 2, 3))
+        definite = (diagonal(inverse).real > 0).all(axis=(1, 2)) & (misfit > 0)  # or rounding has spoilt it
+        value = xp.where(definite, -snapshots * logs.sum(axis=1) - misfit, -xp.inf)
+        seen = (whitened.conj() * (whitened @ noise.swapaxes(-1, -2))).real.sum(axis=(1, 2, 3))
+        expected = snapshots * (inverse * noise.conj()).real.sum(axis=(1, 2, 3))
+        seen, expected = xp.maximum(seen, 1e-9), xp.maximum(expected, 1e-9)
+        gradient, fisher = xp.zeros(parameters.shape), xp.zeros((*parameters.shape, parameters.shape[1]))
+        # The information that makes the step of ln σ² the logarithm of that ratio, as it is for noise alone.
+        gradient[:, 0], fisher[:, 0, 0] = (
+            seen - expected,
+            (seen - expected + 1e-9 * expected) / xp.log(seen / expected + 1e-9),
+        )
+        if atoms is not None and slopes:
+            nudged = (parameters[:, None] + 1e-6 * xp.eye(5)[1:]).reshape(-1, 5)
+            offsets = xp.asarray(broad.offsets(self.window)[0])
+            logs, here = (broad.log_spectrum(each[:, 1:], offsets) for each in (nudged, parameters))
+            rises = (logs.reshape(len(here), 4, -1) - here[:, None]) * (1e6 * problem.per_sample) * variances[:, None]
+            rises, overlaps = _each_column(problem, rises), adjoint(atoms) @ (inverse @ atoms)
+            excess = squared(whitened @ atoms.conj()).sum(axis=(1, 2)) - snapshots * diagonal(overlaps).real.sum(axis=1)
+            gradient[:, 1:] = (rises * excess[:, None]).sum(axis=-1)
+            fisher[:, 1:, 1:] = snapshots * rises @ squared(overlaps).sum(axis=1) @ rises.swapaxes(1, 2)
+        value, gradient, fisher = (problem.per_sample * part for part in (value, gradient, fisher))
+        if atoms is not None:
+            tail, pull = parameters[:, 1 + broad.TAIL], broad.tail_precision(parameters[:, 1:])
+            value, gradient[:, -1], fisher[:, -1, -1] = (
+                value - pull * tail**2 / 2,
+                gradient[:, -1] - pull * tail,
+                fisher[:, -1, -1] + pull,
+            )
+            gradient[:, 1 + broad.HALF_WIDTH] -= 2 * pull * (1 - pull / broad.TAIL_PRECISION) * tail**2
+        return _Point(parameters, value, gradient, fisher, inverse, whitened)
+
+    def _climb(self, base: Array, atoms: Array | None, best: _Point, loudest: Array, needed: Array | None) -> _Point:
+        xp, size = self.problem.xp, best.parameters.shape[1]
+        lowest, bounds = xp.asarray([-60.0, *broad.LOWEST][:size]), xp.asarray([0.0, *broad.HIGHEST][:size])
+        bounds = bounds + xp.minimum(loudest, 60)[:, None] * (xp.arange(size) == 0)
+        rows, stride = xp.arange(len(base)), xp.ones(len(base))
+        for taken in range(_MOST_STEPS):
+            at, highest = best.parameters[rows], bounds[rows]
+            step, promised = _scoring_step(best.gradient[rows], best.fisher[rows], lowest - at, highest - at)
+            going = (promised > SETTLED) & (stride > 0.05)
+            if needed is not None and taken > 1:
+                going &= best.value[rows] + 6 * promised > needed[rows]
+            rows, at, step, promised, stride = (part[going] for part in (rows, at, step, promised, stride))
+            if not len(rows):
+                break
+            moved = xp.minimum(xp.maximum(at + step * stride[:, None], lowest), bounds[rows])
+            some = replace(self, values=self.values[rows], noise=self.noise[rows], mass=self.mass[rows])
+            tried = some._point(base[rows], None if atoms is None else atoms[rows], moved)
+            gain = tried.value - best.value[rows]
+            best.put(rows[gain > 0], tried.take(gain > 0))
+            # Where a variance is far too high, each full step lowers it by a factor of e only.
+            stride = xp.where(
+                gain > 0, xp.where(gain > 1.4 * promised * stride, 2.0, xp.minimum(2 * stride, 1)), stride / 3
+            )
+        return best
+
+    def _gains(self, point: _Point, columns: Array) -> Array:
+        """(T, K) Tipping and Faul's |dᴴC⁻¹z|² / dᴴC⁻¹d: the log likelihood that each line would add."""
+        problem, xp = self.problem, self.problem.xp
+        parts = (-1, 2 if problem.real else 1, columns.shape[-1] // (2 if problem.real else 1))
+        seen = squared(point.whitened @ columns.conj()).sum(axis=(1, 2)).reshape(parts).sum(axis=1)
+        return seen / xp.maximum(_quadratic(point.inverse, columns).mean(axis=1).reshape(parts).sum(axis=1), 1e-300)
+
+    def _prices(self, lines: Array, power: Array, kept: Array, combed: Array) -> Array:
+        """(T,) of the kept lines that are in the window. combed: (T,) whether a hump under them paid to find it."""
+        problem, xp = self.problem, self.problem.xp
+        distance = problem.wrap(lines[..., FREQUENCY] - self.middle[:, None])
+        paying = kept & (abs(distance) <= self.window / 2)
+        stronger = paying[:, None] & (power[:, None] > power[..., None])
+        apart = abs(distance[:, None] - distance[..., None])
+        split = (stronger * score.kinship(apart, power[:, None], power[..., None])).max(axis=-1) if kept.size else 0
+        # Lines come in combs: one that stands apart from a stronger one was sought in this window only.
+        tooth = stronger.any(axis=-1) | combed[:, None]
+        tooth &= ~(stronger & (apart < score.LINK)).any(axis=-1)
+        alone = xp.where(tooth, score.price(problem, self.window), score.price(problem))
+        prices = split * score.price(problem, score.SPLIT_SPAN) + (1 - split) * alone
+        # Less than a cycle is the baseline's to describe, but for the lines of a complex signal that stand apart.
+        slow = paying & (abs(problem.wrap(lines[..., FREQUENCY])) < score.slowest(problem))
+        trend = (
+            slow
+            & ~problem.pinned(lines)
+            & ((slow[:, None] & stronger & (apart < score.RAMP)).any(axis=-1) | problem.real)
+        )
+        bent = abs(problem.wrap(lines[..., FREQUENCY])) < score.RAMP
+        prices = xp.where(trend, score.price(problem) + xp.where(bent, _PROHIBITIVE, score.SURCHARGE), prices)
+        single = (kept[:, None] & (apart < score.LINK)).sum(axis=-1) == 1
+        surcharge = xp.where(single, self.surcharge[:, None], score.SURCHARGE)
+        return (paying * (prices + surcharge * (~xp.isnan(lines[..., 1:])).sum(axis=-1))).sum(axis=1)
+
+    def _frequencies(
+        self, point: _Point, columns: Array, slopes: Array, local: Local, power: Array
+    ) -> tuple[Array, Array]:
+        """What integrating over the lines' parameters adds to the score, and C⁻¹z once they have taken their step."""
+        problem, xp, size = self.problem, self.problem.xp, power.shape[1]
+        if not size:
+            return 0.0, point.whitened
+        means = point.whitened @ columns.conj() * _each_column(problem, power * problem.per_sample)[:, None, None]
+        tangents = slopes[:, :, None] * means[..., None, :]
+        tangents = tangents.reshape(*tangents.shape[:-1], -1, size).sum(axis=-2)
+        tangents = tangents * (2 * pi * score.SPREAD * ~problem.pinned(local.lines))[:, None, None, None]
+        weighted = point.inverse[:, :, None] @ tangents
+        fisher = 2 * problem.per_sample * (adjoint(tangents) @ weighted).real.sum(axis=(1, 2)) + xp.eye(size)
+        gradient = 2 * problem.per_sample * (tangents.conj() * point.whitened[..., None]).real.sum(axis=(1, 2, 3))
+        step = xp.linalg.solve(fisher, gradient[..., None])[..., 0]
+        # A decay or a drift is known about as well as the frequency is.
+        others = (~xp.isnan(local.lines[..., 1:])).sum(axis=-1) * xp.log(abs(diagonal(fisher)))
+        gain = ((step * gradient - others).sum(axis=1) - xp.linalg.slogdet(fisher)[1]) / 2
+        return gain, point.whitened - (weighted * step[:, None, None, None]).sum(axis=-1)
+
+
+def _scoring_step(gradient: Array, fisher: Array, down: Array, up: Array) -> tuple[Array, Array]:
+    """The (T, P) step, and the nats that it would gain at full length. down, up: how far each parameter may move.
+
+    A parameter that meets its bound stops there, and the others are solved again: they may have counted on it.
+    """
+    xp, step = namespace(gradient), 0 * gradient
+    held = (down >= 0) & (gradient < 0) | (up <= 0) & (gradient > 0)
+    for _ in range(2):
+        free = fisher * ~(held[:, None] | held[..., None]) + xp.eye(gradient.shape[1]) * 0.25
+        step = step * held
+        step = step + xp.linalg.solve(free, (gradient[..., None] - fisher @ step[..., None]) * ~held[..., None])[..., 0]
+        promised = (step * gradient).sum(axis=1) / 2
+        step[:, 1:] *= (_LONGEST_STEP / xp.maximum(abs(step[:, 1:]).sum(axis=1), _LONGEST_STEP))[:, None]
+        beyond = (step < down) | (step > up)
+        if not bool(beyond.any()):
+            break
+        held, step = held | beyond, xp.minimum(xp.maximum(step, down), up)
+    return step, promised
+
+
+def _products(problem: Problem, bins: Array, lines: Array, highest: int) -> Products:
+    steady = lines.shape[-1] == 1 or bool(STEADY.describes(lines).all())
+    return Products(problem, bins[:, None, :, None], lines[:, None, :, : 1 if steady else None], highest)
+
+
+def _each_column(problem: Problem, values: Array) -> Array:
+    """A value for each line, as one for each of its columns."""
+    return problem.xp.concatenate([values, values], axis=-1) if problem.real else values
+
+
+def _as_rows(problem: Problem, amplitudes: Array, like: Array) -> Array:
+    values = coefficients(problem, amplitudes)
+    return values.reshape(*like.shape[:2], -1, values.shape[-1])
+
+
+def _covariance(problem: Problem, columns: Array, variances: Array) -> Array:
+    """Σ γ·d·dᴴ for the (T, K) variances of complex amplitudes."""
+    return (columns * _each_column(problem, variances * problem.per_sample)[:, None, None]) @ adjoint(columns)
+
+
+def _quadratic(inverse: Array, columns: Array) -> Array:
+    """dᴴC⁻¹d for each column."""
+    return (columns.conj() * (inverse @ columns)).real.sum(axis=-2)

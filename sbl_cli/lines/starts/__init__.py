@@ -1,0 +1,1 @@
+"""The lines that a search starts from, or starts again from."""
