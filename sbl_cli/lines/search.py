@@ -220,7 +220,7 @@ def _reweigh(state: State, survey: Survey, robust: bool) -> Array:
     xp, refitted = state.given.xp, state.given.xp.zeros(len(state.rows), bool)
     if state.given.extra is not None:
         state.given, refitted = error_bars.refitted(state.given, survey.residual, state.factors, survey.noise.dof)
-    factors = weights.robust(survey, state.given, state.factors) if robust else None
+    factors = weights.robust(survey, state.given, state.factors, state.history.size > 0) if robust else None
     if factors is None and bool((state.factors == 1).all()):
         return refitted
     factors = xp.ones((1, 1)) if factors is None else factors

@@ -218,3 +218,13 @@ def test_the_passband_of_a_short_record_is_no_broad_row():
     signals = sosfilt(butter(6, 0.3, output="sos"), noise(rng, (40, 256), True))[:, -64:]
     lines = estimate(signals + 0.01 * noise(rng, (40, 64), True), spectrum=False).lines
     assert np.sum((lines["shape"] == "broad") & (lines["frequency"] > 0)) <= 12
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_a_resonance_on_a_passband_has_a_row(real):
+    """The filter's edges are the only valleys beside it."""
+    rng, n = np.random.default_rng(0), 8192
+    passed = sosfilt(butter(8, 0.7, output="sos"), noise(rng, (4, n), real)) + 0.01 * noise(rng, (4, n), real)
+    wave = 0.3 * resonances(rng, 4, 8, n) * tones(n, 1000)
+    result = estimate(passed + (2 * wave.real if real else wave), spectrum=False)
+    assert share_right(result, [1000], n, 4) == 1 and set(result.lines["shape"]) == {"broad"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sbl_cli import estimate
-from tests.lines.scenes import complete, counts, noise, share_right, tones
+from tests.lines.scenes import coloured, complete, counts, noise, share_right, tones
 
 N, BINS, AMPLITUDES = 256, np.array([30.2, 61.7, 99.4]), np.array([3, 0.9, 0.8])
 
@@ -166,3 +166,16 @@ def test_a_dropout_of_zeros_is_a_gap(real):
 def test_the_zeros_between_wide_pulses_are_samples():
     lines = estimate(1.0 * (np.arange(2000) % 200 >= 10), fs=200, spectrum=False).lines
     assert lines["frequency"][:4] == pytest.approx([0, 1, 2, 3], abs=1e-3)
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_a_loud_stretch_of_red_noise_hides_no_lines(real):
+    rng, n, bins = np.random.default_rng(0), 1024, np.array([71.7, 204.8, 337.9])
+    floor = 1 / abs(1 - 0.9 * np.exp(2j * np.pi * bins / n))
+    signals = coloured(rng, 8, n, [1, -0.9], real) * np.where(abs(np.arange(n) - 400) < 80, 6, 1)
+    result = estimate(signals + tones(n, bins, (1 + real) * floor * 0.25, rng.uniform(0, 7, (8, 3)), real))
+    assert np.sum(abs(result.lines["frequency"][:, None] * n - bins) < 0.5) >= 22
+    distance = abs(np.arange(n) - 400)
+    assert (
+        np.mean(result.weights[:, distance < 70] < 0.5) > 0.95 > np.mean(result.weights[:, distance > 110] < 0.5) * 50
+    )

@@ -65,24 +65,30 @@ def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iter
     bins, order = layout.centres[order % size] + problem.length * (order // size), order % size
     edges = np.array([-0.5, 0, 0.5, 1]) * problem.length if problem.cyclic else np.array([0, bins[0], bins[-1]])
     edges = edges if problem.baseline else edges[edges % problem.length != 0]
-    for left, peak, right in _peaks(level[order]):
-        top, cells, place = level[order[peak]], order[left : right + 1], bins[left : right + 1]
-        valleys = [level[end] for end in (cells[0], cells[-1]) if level[end] < top / FAINT]
-        base = max(valleys)
-        run = np.cumsum(level[cells] < 1.25 * base)  # its own cells end where the floor is nearly down to the base
-        cells, place = cells[run == run[peak - left]], place[run == run[peak - left]]
-        body, high = place[level[cells] >= max(2 * base, top / 100)], level[cells] > top / 5
-        run = np.cumsum(~high)
+    level, sums, widths = level[order], sums[order], layout.widths[order]
+
+    def bump(cells: np.ndarray, peak: int, base: float, foot: float) -> Bump:
+        top, run = level[peak], np.cumsum(level[cells] < 1.25 * base)
+        cells = cells[run == run[peak - cells[0]]]  # its own end where the floor is nearly down to the base
+        place, high = bins[cells], level[cells] > top / 5
+        body, run = place[level[cells] >= max(2 * base, top / 100)], np.cumsum(~high)
         summit = place[high & (run == run[level[cells].argmax()])]
-        widths = layout.widths[cells]
-        running = np.append(0, np.cumsum(np.maximum(sums[cells] - base * widths, 1e-9 * base)))
-        ends = np.append(place[0] - widths[0] / 2, place + widths / 2)
+        running = np.append(0, np.cumsum(np.maximum(sums[cells] - base * widths[cells], 1e-9 * base)))
+        ends = np.append(place[0] - widths[cells[0]] / 2, place + widths[cells] / 2)
         lowest, lower, centre, upper, highest = np.interp(
             running[-1] * np.array([0.05, 0.25, 0.5, 0.75, 0.95]), running, ends
         )
         at_edge = bool((abs(edges - centre) < 1.5 * (upper - lower) + CELL).any())
         spread = running[-1], (lowest, highest), centre, upper - lower
-        yield Bump(row, body[0] - 2, body[-1] + 2, top, base, min(valleys), *spread, (summit[0], summit[-1]), at_edge)
+        return Bump(row, body[0] - 2, body[-1] + 2, top, base, foot, *spread, (summit[0], summit[-1]), at_edge)
+
+    for left, peak, right in _peaks(level):
+        cells, valleys = np.arange(left, right + 1), [v for v in level[[left, right]] if v < level[peak] / FAINT]
+        yield (whole := bump(cells, peak, max(valleys), min(valleys)))
+        plateau = float(np.median(level[(bins >= whole.band[0] - CELL) & (bins <= whole.band[1] + CELL)]))
+        if whole.width > 2 * (whole.summit[1] - whole.summit[0] + CELL) and whole.top > FAINT * plateau:
+            own = bump(cells, peak, plateau, plateau)  # a peak on a passband has no valleys of its own
+            yield from [] if own.at_edge else [own]
 
 
 def _peaks(level: np.ndarray) -> Iterator[tuple[int, int, int]]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import log, pi
+from dataclasses import replace
+from math import inf, log, pi
 
-from sbl_cli.devices import Array, namespace
+from sbl_cli.devices import Array, fft, ifft, namespace
 from sbl_cli.lines.counting.survey import Survey
 from sbl_cli.lines.evidence.floor import Floor, along_record
 from sbl_cli.lines.evidence.noise import Noise
@@ -44,16 +45,14 @@ _QUIETEST = 100.0
 """The most weight that a quiet stretch gets, so that silence cannot outweigh all else."""
 
 
-def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
-    """(B, N) factors for the `given` weights, in place of the `present` (B, N or 1) ones; or None if all are 1."""
+def robust(survey: Survey, given: Problem, present: Array, settled: bool) -> Array | None:
+    """(B, N) factors for the `given` weights, in place of the `present` (B, N or 1) ones; or None if all are 1.
+
+    settled: whether other shapes have had a turn. Before that, modes that die away would pass for a loud stretch.
+    """
     problem, noise, xp = survey.problem, survey.noise, survey.problem.xp
     parts = 2 * problem.per_sample * problem.snapshots
-    power = given.weighted(squared(survey.residual)).sum(axis=1)
-    if problem.tapered is not None:  # the fit does not follow the samples at the ends, so they count as usual
-        held, weight = given.all_weights.sum(axis=1), problem.taper[:, 0]
-        usual = (power * weight).sum(axis=1, keepdims=True) / (held * weight).sum(axis=1, keepdims=True)
-        power = power * weight + usual * held * (1 - weight)
-    power /= power.sum(axis=1, keepdims=True) / given.count[:, None] + 1e-300
+    power = _normalised(problem, given, survey.residual)
     # Gaussian noise gives a χ² variable, whose mean square this is, to within 4 standard errors.
     peaked = inner(power, power) / given.count > (1 + 2 / parts) * (1 + 4 / xp.sqrt(given.count * parts))
     peaked |= power.max(axis=1) * parts / 2 > log(problem.length / problem.false_alarm) + parts / 2
@@ -67,7 +66,11 @@ def robust(survey: Survey, given: Problem, present: Array) -> Array | None:
         humps = noise.background.humps  # what they leave at such samples is narrow only because of the weights
         humped = False if humps is None else humps.subtracted[rows].any(axis=1, keepdims=True)
         kept = xp.where(_is_wide(some, residual * (kept < SET_ASIDE)[:, None]) | humped, kept, 1)
-    factors = xp.where(_is_wide(some, residual), _factors(problem, power, held, some.count), kept)
+    wide = _is_wide(some, residual)
+    if settled and problem.times is None and not bool(wide.all()):
+        stretches = _loud_stretches(problem.take(rows), some, residual, noise.take(rows))
+        kept = xp.where((stretches < SET_ASIDE).any(axis=1, keepdims=True), stretches, kept)
+    factors = xp.where(wide, _factors(problem, power, held, some.count, _CUT), kept)
     if bool((outliers := (factors < SET_ASIDE) & (power > _CUT**2)).any()):
         factors[_periodic(some, _strongest(survey)[rows], power * outliers)] = 1
     factors[(problem.count[rows] < _FREE * some.count) & ((factors < SET_ASIDE).mean(axis=1) > 0.05)] = 1
@@ -81,6 +84,32 @@ def _is_wide(problem: Problem, values: Array) -> Array:
     layout, spectrum = cells_of(problem), periodogram(problem, values)
     cells = means(layout.cell_at(spectrum.bins) // 2, spectrum.power, (len(layout.centres) + 1) // 2)
     return (cells.mean(axis=1) ** 2 >= _NARROWEST * (cells**2).mean(axis=1))[:, None]
+
+
+def _normalised(problem: Problem, given: Problem, values: Array) -> Array:
+    """(B, N) the power of each of the (B, L, N) values, with a mean of 1."""
+    power = given.weighted(squared(values)).sum(axis=1)
+    if problem.tapered is not None:  # the fit does not follow the samples at the ends, so they count as usual
+        held, weight = given.all_weights.sum(axis=1), problem.taper[:, 0]
+        usual = (power * weight).sum(axis=1, keepdims=True) / (held * weight).sum(axis=1, keepdims=True)
+        power = power * weight + usual * held * (1 - weight)
+    return power / (power.sum(axis=1, keepdims=True) / given.count[:, None] + 1e-300)
+
+
+def _loud_stretches(problem: Problem, given: Problem, residual: Array, noise: Noise) -> Array:
+    """(B, N) factors in coloured noise, judged by the quieter half of the band, whitened: no resonance swells there.
+
+    They have ramps, since a sharp edge would leak. So do gaps, which would pass for bursts.
+    """
+    xp, n, places = problem.xp, problem.length, problem.xp.arange(problem.length)
+    problem = replace(problem, tapered=xp.ones(len(problem), bool))
+    level = noise.floor_at(xp.arange(len(problem))[:, None], 1.0 * places)[0]
+    gain = (level <= xp.median(level, axis=1, keepdims=True)) / xp.sqrt(level)
+    power = _normalised(problem, given, ifft(fft(residual * problem.taper + 0j) * gain[:, None]))
+    logs = xp.log(_factors(problem, power, power > 0, given.count, inf))
+    shifts = range(-_SHORTEST_STRETCH // 2, _SHORTEST_STRETCH // 2)
+    logs = sum(logs[:, xp.clip(places + shift, 0, n - 1)] for shift in shifts) / len(shifts)
+    return xp.exp(logs * (problem.all_weights > 0).all(axis=(1, 2))[:, None])
 
 
 def _strongest(survey: Survey) -> Array:
@@ -121,11 +150,12 @@ def _chance_of_few_phases(problem: Problem, outliers: Array, cycles: Array, even
     return xp.where((hits * usual).sum(axis=1) > 0.9 * hits.sum(axis=1), chance, 1)
 
 
-def _factors(problem: Problem, power: Array, present: Array, count: Array) -> Array:
+def _factors(problem: Problem, power: Array, present: Array, count: Array, most: float) -> Array:
+    """most: the standard deviations at which a sample is cut."""
     xp, parts = problem.xp, 2 * problem.per_sample * problem.snapshots
     common, scale = _local_scale(problem, power, present, parts)
     # Wilson and Hilferty: the cube root of a χ² variable is nearly Gaussian.
-    cut = (1 - 2 / (9 * parts) + (_CUT - 0.2) * (2 / (9 * parts)) ** 0.5) ** 3
+    cut = (1 - 2 / (9 * parts) + (most - 0.2) * (2 / (9 * parts)) ** 0.5) ** 3
     far = xp.maximum(power / (cut * scale), 1)
     factors = common / (scale * far)
     gain = (xp.log(factors) * present).sum(axis=1) - count * xp.log((factors * power).sum(axis=1) / count + 1e-300)
