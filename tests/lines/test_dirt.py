@@ -175,7 +175,5 @@ def test_a_loud_stretch_of_red_noise_hides_no_lines(real):
     signals = coloured(rng, 8, n, [1, -0.9], real) * np.where(abs(np.arange(n) - 400) < 80, 6, 1)
     result = estimate(signals + tones(n, bins, (1 + real) * floor * 0.25, rng.uniform(0, 7, (8, 3)), real))
     assert np.sum(abs(result.lines["frequency"][:, None] * n - bins) < 0.5) >= 22
-    distance = abs(np.arange(n) - 400)
-    assert (
-        np.mean(result.weights[:, distance < 70] < 0.5) > 0.95 > np.mean(result.weights[:, distance > 110] < 0.5) * 50
-    )
+    distance, light = abs(np.arange(n) - 400), result.weights < 0.5
+    assert light[:, distance < 70].mean() > 0.95 and light[:, distance > 110].mean() < 0.02

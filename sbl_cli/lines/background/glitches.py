@@ -59,7 +59,7 @@ def _errors(residual: np.ndarray, present: np.ndarray, false_alarm: float) -> tu
     """Each sample's, and the variance of the innovations. A hole counts as a sample that is known to be wrong."""
     parts, span = 1 if residual.dtype.kind == "f" else 2, np.ones(_ORDER + 1)
     holes = ~present & (np.cumsum(present) >= _ORDER) & (1 - present.mean() < _MOST_HOLES)  # the model needs a start
-    limit, typical = 2 / parts * log(len(residual) / false_alarm), (1 - 2 / (9 * parts)) ** 3
+    limit, typical = 2 / parts * log(len(residual) / false_alarm), weights.median_over_mean(parts)
     sound = whole = np.convolve(~present, span, "valid") == 0
     errors, wrong, model, level = 0 * residual, holes.copy(), span, np.inf
     for _ in range(_PASSES):

@@ -91,8 +91,8 @@ def _normalised(problem: Problem, given: Problem, values: Array) -> Array:
     power = given.weighted(squared(values)).sum(axis=1)
     if problem.tapered is not None:  # the fit does not follow the samples at the ends, so they count as usual
         held, weight = given.all_weights.sum(axis=1), problem.taper[:, 0]
-        usual = (power * weight).sum(axis=1, keepdims=True) / (held * weight).sum(axis=1, keepdims=True)
-        power = power * weight + usual * held * (1 - weight)
+        usual = _median(power, power > 0)[:, None] / median_over_mean(2 * problem.per_sample * problem.snapshots)
+        power = power * weight + usual * (held > 0) * (1 - weight)
     return power / (power.sum(axis=1, keepdims=True) / given.count[:, None] + 1e-300)
 
 
@@ -169,7 +169,7 @@ def _local_scale(problem: Problem, power: Array, present: Array, parts: float) -
     xp, n = problem.xp, problem.length
     size = min(max(_SHORTEST_STRETCH, n // _MOST_STRETCHES), n)
     starts = xp.minimum(xp.arange(0, n, size), n - size)
-    places, typical = starts[:, None] + xp.arange(size), (1 - 2 / (9 * parts)) ** 3
+    places, typical = starts[:, None] + xp.arange(size), median_over_mean(parts)
     levels, counts = _median(power[:, places], present[:, places]) / typical, present[:, places].sum(axis=2)
     limit = xp.exp(_CUT * xp.sqrt((3.3 / parts + 2.2 / parts**2) / xp.maximum(counts, 1)))  # errors of a median's log
     stretch = xp.minimum(xp.arange(n) // size, len(starts) - 1)
@@ -178,6 +178,11 @@ def _local_scale(problem: Problem, power: Array, present: Array, parts: float) -
         common = _median(power, present & usual[:, stretch])[:, None] / typical + 1e-12
         usual = (levels < common * limit) & (levels > common / limit**2) | (counts < size / 4)
     return common, xp.where(usual, common, xp.maximum(levels, common / _QUIETEST))[:, stretch]
+
+
+def median_over_mean(parts: float) -> float:
+    """The median of the power of that many real Gaussian parts, over its mean (Wilson and Hilferty)."""
+    return (1 - 2 / (9 * parts)) ** 3
 
 
 def _median(values: Array, present: Array) -> Array:

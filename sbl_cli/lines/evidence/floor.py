@@ -114,9 +114,7 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
         return None
     independent = _independence(problem)
     unevenness = _unevenness(problem, powers, independent)
-    suspect = unevenness > max(_SUSPECT, 0.4 * _COLOUR_PRICE * log(len(layout.of_bin)))
-    suspect |= 2 * counts(powers.row, len(problem)) > problem.most_lines  # so many may have emptied a passband
-    rows = xp.flatnonzero(suspect)
+    rows = xp.flatnonzero(suspect := unevenness > max(_SUSPECT, 0.4 * _COLOUR_PRICE * log(len(layout.of_bin))))
     if not len(rows):
         return None
     terms = problem.take(rows), powers.take(suspect), independent[rows], unevenness[rows] > _EVIDENT
@@ -131,7 +129,7 @@ def measure(problem: Problem, powers: Powers) -> Floor | None:
 def _unevenness(problem: Problem, powers: Powers, independent: Array) -> Array:
     """(B,) nats by which the mean power of any run of 2, 4, 8, ... cells differs more than their number explains."""
     xp, bins = problem.xp, powers.bins
-    level = powers.sums.sum(axis=1, keepdims=True) / bins.sum(axis=1, keepdims=True) + 1e-300
+    level = powers.sums.sum(axis=1, keepdims=True) / _bins_left(problem, powers) + 1e-300
     clipped = xp.minimum(powers.heights / level[powers.row, 0], (1 + _CLIP) * powers.cells.shape[1])
     sums, most = powers.sums / level + powers.spread(clipped), xp.zeros(len(problem))
     sums *= bins.sum(axis=1, keepdims=True) / (sums.sum(axis=1, keepdims=True) + 1e-300)
@@ -183,7 +181,7 @@ def _fitted(problem: Problem, powers: Powers, independent: Array, evident: Array
         rough, least = xp.where(costs < least, rung, rough), xp.minimum(costs, least)
     level, variance, parameters = smoothed(heights < clear * powers.at_lines(rough), rough, adaptive=True)
 
-    left = xp.maximum((powers.bins - powers.spread(0 * heights + problem.line_dof / snapshots)).sum(axis=1), 1)[:, None]
+    left = _bins_left(problem, powers)
     white = powers.sums.sum(axis=1, keepdims=True) / left + problem.least_noise[:, None] / 4
     for _ in range(2):
         white = xp.minimum(powers.sums, (powers.bins + 2 * clear) * white).sum(axis=1, keepdims=True) / left + 1e-300
@@ -196,6 +194,12 @@ def _fitted(problem: Problem, powers: Powers, independent: Array, evident: Array
     apart = 2 * stretches(powers.spread(0 * heights + problem.line_dof / snapshots)) < stretches(powers.bins)
     level = xp.maximum(level, _leakage(problem, level))
     return Floor(coloured, level, xp.maximum(0.8 / variance, _FEWEST_DOF), (2 * rough < above) & apart)
+
+
+def _bins_left(problem: Problem, powers: Powers) -> Array:
+    """(B, 1) by the lines."""
+    taken = counts(powers.row, len(problem)) * (problem.line_dof / problem.snapshots)
+    return problem.xp.maximum(powers.bins.sum(axis=1) - taken, 1)[:, None]
 
 
 def _leakage(problem: Problem, level: Array) -> Array:
