@@ -12,8 +12,8 @@ from sbl_cli.lines.counting import aliases, budget, peaks
 from sbl_cli.lines.counting.trials import NEIGHBOURS, REFITTED, Exchange, Trials
 from sbl_cli.lines.evidence.noise import Background, Noise
 from sbl_cli.lines.evidence.score import margin, nearness, searched
-from sbl_cli.lines.fitting.descent import MOST_STEPS, cancelling, doubtful, refine
-from sbl_cli.lines.fitting.fit import TOLERANCE, Fit, heights
+from sbl_cli.lines.fitting.descent import MOST_STEPS, doubtful, refine
+from sbl_cli.lines.fitting.fit import TOLERANCE, Fit
 from sbl_cli.lines.fitting.normal import DENSE
 from sbl_cli.lines.model.lineset import LineSet
 from sbl_cli.lines.model.problem import Problem, following, preceding
@@ -203,11 +203,7 @@ def _insignificant(problem: Problem, fit: Fit, noise: Noise) -> Array:
     width = half_width(fit.lines)
     before_next = problem.gaps(fit.lines) <= NEIGHBOURS + width + following(width)
     level, dof = noise.under_all(fit.lines, as_left=True)
-    losses = fit.losses
-    if noise.background.floor is not None:  # lines that cancel can explain what leaks from a louder part of the floor
-        seen = 2 * problem.snapshots * heights(problem, fit) * ~cancelling(problem, fit)
-        losses = xp.where(noise.coloured[:, None] & ~pinned, xp.minimum(losses, seen), losses)
-    weak = margin(problem, losses, level, dof, searched(problem, fit.size - 1, nearness(problem, fit))) < 0
+    weak = margin(problem, fit.losses, level, dof, searched(problem, fit.size - 1, nearness(problem, fit))) < 0
     weak |= fit.losses < least_loss(problem, fit.rss)[:, None]
     standing = xp.where(pinned, xp.inf, fit.losses)
     both = before_next & weak & following(weak)

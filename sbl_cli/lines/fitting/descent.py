@@ -117,11 +117,6 @@ def _powers(problem: Problem, fit: Fit) -> Array:
     return squared(fit.amplitudes).sum(axis=1) * mean_envelope(fit.lines) * (problem.per_sample / problem.snapshots)
 
 
-def cancelling(problem: Problem, fit: Fit) -> Array:
-    """(B, K) the lines that are far larger than the signal."""
-    return _powers(problem, fit) > _MOST_CANCELLING
-
-
 def doubtful(problem: Problem, fit: Fit, noise: Array) -> Array:
     """(B,) whether a line is no more than a peak that noise has in one record of three. noise: as `refine` takes it."""
     peak = problem.snapshots + (log(problem.span) + 2) * problem.snapshots**0.3

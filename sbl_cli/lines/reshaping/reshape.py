@@ -101,19 +101,13 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
     return lines, humps.take(xp.argsort(humps.row, kind="stable")), xp.asarray(changed)
 
 
-def _compatible(moves: list[_Move], period: float) -> list[_Move]:
-    """The best that do not disturb each other: each was judged as if it were the only one.
-
-    A hump can win by what its neighbours leave, so it must beat the new lines of all of them together.
-    """
+def _compatible(moves: list[_Move], period: float) -> Iterator[_Move]:
+    """The best that do not disturb each other: each was judged as if it were the only one."""
     taken: dict[int, list[_Move]] = defaultdict(list)
-    for move in sorted(moves, key=lambda move: (move.is_refit, move.hump is not None, -move.merit)):
-        own = taken[move.region.row]
-        rivals = [other for other in own if move.disturbs(other, period)]
-        beaten = move.hump and not move.is_refit and not any(other.hump for other in rivals)
-        if not rivals or (beaten and move.merit > sum(other.merit for other in rivals)):
-            own[:] = [other for other in own if all(other is not rival for rival in rivals)] + [move]
-    return [move for own in taken.values() for move in own]
+    for move in sorted(moves, key=lambda move: (move.is_refit, -move.merit)):
+        if not any(move.disturbs(other, period) for other in taken[move.region.row]):
+            taken[move.region.row].append(move)
+            yield move
 
 
 def _with_teeth(move: _Move, bins: np.ndarray, heights: np.ndarray) -> Iterator[Region]:
@@ -180,11 +174,11 @@ def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int, one
         contest.try_lines(number[which], lines, amplitudes)
     contest.try_lines(xp.flatnonzero(contest.humps_gone[1].any(axis=1)))
     contest.try_hump(xp.flatnonzero(contents.may_be_broad[chosen]))
-    places, used, numbers = map(to_host, (*contest.local, chosen))
+    gain, places, used, numbers = map(to_host, (contest.best - contest.incumbent, *contest.local, chosen))
     hump_places, hump_used = map(to_host, contest.humps_gone)
-    for (k, _), (gain, kept, lines, hump) in contest.winners.items():
+    for k, (kept, lines, hump) in contest.winners.items():
         gone = places[k][used[k] & ~kept[: used.shape[1]]]
-        yield _Move(regions[numbers[k]], gain, gone, hump_places[k][hump_used[k]], lines, hump)
+        yield _Move(regions[numbers[k]], float(gain[k]), gone, hump_places[k][hump_used[k]], lines, hump)
 
 
 class _Contest:
@@ -239,7 +233,7 @@ class _Contest:
         least = 2 * SETTLED + score.SURCHARGE * ((held > 0) & (replaced > 2 * held))  # two scores' errors, at least
         goal = xp.where(contents.teeth[chosen] > 0, contents.goal[chosen], least)
         self.best = xp.where(self.again, -inf, self.incumbent + goal)
-        self.winners: dict[tuple[int, bool], tuple[float, np.ndarray, np.ndarray, Humps | None]] = {}
+        self.winners: dict[int, tuple[np.ndarray, np.ndarray, Humps | None]] = {}
 
     def try_lines(self, which: Array, lines: Array | None = None, amplitudes: Array | None = None) -> None:
         if len(which):
@@ -292,8 +286,7 @@ class _Contest:
     def _record(self, which: Array, verdict: Verdict, lines: Array | None, humps: Humps | None) -> None:
         better = verdict.score > self.best[which]
         self.best[which] = self.problem.xp.where(better, verdict.score, self.best[which])
-        kept, numbers, gains = map(to_host, (verdict.kept, which, verdict.score - self.incumbent[which]))
+        kept, numbers = to_host(verdict.kept), to_host(which)
         new = np.zeros((len(which), 0, PARAMETERS)) if lines is None else to_host(lines)
         for k in np.flatnonzero(to_host(better)).tolist():
-            hump, number = None if humps is None else humps.take(slice(k, k + 1)), int(numbers[k])
-            self.winners[number, hump is None and not self.again[number]] = float(gains[k]), kept[k], new[k], hump
+            self.winners[int(numbers[k])] = kept[k], new[k], None if humps is None else humps.take(slice(k, k + 1))
