@@ -26,6 +26,9 @@ _PATIENCE = 3
 It gets one where its lines are many or slow to fit, or on a floor, which the next round will measure anew.
 """
 
+_HEADWAY = 200
+"""Among thousands of lines, about one in so many comes and goes at the threshold, which is not growth."""
+
 _FIRST_MOVES, _MOST_MOVES = 3, 200
 """Rounds of moves before the floor has been measured, which is enough for a few clean lines; and after."""
 
@@ -73,7 +76,7 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             quietest[rows] = xp.minimum(quietest[rows], state.fit.rss)
             last = round_ >= (budget.MOVES if crowded else _FIRST_MOVES if first else _MOST_MOVES)
             stalled[rows] += grown & (size < record[rows])
-            record[rows] = xp.where(grown, xp.maximum(record[rows], size + 1), record[rows])
+            record[rows] = xp.where(grown, xp.maximum(record[rows], size + 1 + size // _HEADWAY), record[rows])
             running[rows] = going = moved & (not last)
             done = xp.flatnonzero(~going)
             if new is not None and not last:

@@ -80,11 +80,12 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     for r in np.union1d(row[doubted > 0], hump_row).tolist():
         own, mine = slice(*np.searchsorted(row, [r, r + 1])), hump_row == r
         middle, spread = np.append(bins[own], centre[mine]), np.append(reach[own], np.minimum(width[mine], 8) + 1)
+        extents = np.array([(bump.low, bump.high, bump.centre) for bump in bumps_of[r]]).reshape(-1, 3).T
         doubt = np.append(doubted[own], np.full(mine.sum(), 3))
         for low, high, members in _chains(middle, spread, problem.length if problem.cyclic else np.inf):
             if doubt[members].max() and not (len(members) == 1 and doubt[members[0]] == 3):
                 broad = high - low <= _WIDEST and doubt[members].max() > 1
-                wide = any(_has_skirts(bump, low, problem.length) for bump in bumps_of[r])
+                wide = _has_skirts(low, extents, problem.length)
                 regions.append(Region(r, low - 1e-6, high + 1e-6, broad, wide=wide))
     for bump in bumps:
         broad = bump.width <= _WIDEST and (not bump.at_edge or bump.top > _STEEP * bump.base)
@@ -98,10 +99,11 @@ def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     return [region._replace(surcharge=surcharges[region.row]) for region in regions]
 
 
-def _has_skirts(bump: Bump, bins: float, n: int) -> bool:
-    """Whether that place is on the bump, at zero or outside its region. A small window would take skirts for noise."""
-    apart = abs(remainder(bins - bump.centre, n)) > _WIDEST / 3 or abs(remainder(bins, n)) < score.SLOWEST
-    return apart and (bins - bump.low) % n < bump.high - bump.low
+def _has_skirts(bins: float, bumps: np.ndarray, n: int) -> bool:
+    """Whether that place is on a bump, at zero or outside its region. A small window would take skirts for noise."""
+    low, high, centre = bumps
+    apart = (abs((bins - centre + n / 2) % n - n / 2) > _WIDEST / 3) | (abs(remainder(bins, n)) < score.SLOWEST)
+    return bool((apart & ((bins - low) % n < high - low)).any())
 
 
 def untried(regions: list[Region], survey: Survey, state: State) -> list[Region]:
