@@ -18,7 +18,7 @@ import numpy as np
 
 from sbl_cli.devices import fast_length, fft, ifft, jit
 
-_LEAF = 512
+_LEAF = 256
 """The most steps that are taken one by one. Halving them would save what another level of FFTs costs."""
 
 
