@@ -126,10 +126,11 @@ class _Round:
 
     def _move_steps(self) -> Array:
         state, xp = self.state, self.state.given.xp
-        places = state.steps.places.copy()
+        places, sizes = state.steps.places.copy(), state.steps.sizes.copy()
         moved = steps.update(state.steps, self.survey, self.humps, ~self.growing & ~self.crowded)
-        if (new := (state.steps.places != places).any(axis=1)).any() and not budget.is_long(state.given):
-            state.forget(xp.asarray(new))  # what stood in for a step would hide the lines beside it
+        new = ((state.steps.places != places) | (abs(state.steps.sizes - sizes) > abs(sizes) / 4)).any(axis=1)
+        if new.any() and not budget.is_long(state.given):
+            state.forget(xp.asarray(new))  # what stood in for a step, or for part of one, would hide lines
         return xp.asarray(moved)
 
     def _taper(self) -> Array:

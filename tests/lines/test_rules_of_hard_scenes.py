@@ -220,3 +220,16 @@ def test_rounds_that_wait_for_a_step_are_not_circles():
     sweep = 40 * np.cos(2 * np.pi * 36.6 * u + 5 * np.pi * (u - 0.5) ** 2)
     lines = estimate(signals + sweep + 240 * (u > 0.64), spectrum=False).lines
     assert lines["shape"][lines["frequency"] > 0].tolist() == ["drifting"] * 12
+
+
+def test_what_stood_in_for_part_of_a_step_is_forgotten_too():
+    rng, bins = np.random.default_rng(0), np.array([12.8, 14.08, 25.6])
+    signals = tones(128, bins, 1, rng.uniform(0, 7, (12, 3)), True) + 0.07 * noise(rng, (12, 128), True)
+    assert steady_at(estimate(signals + 9 * (np.arange(128) > 70)), np.append(0, bins), 128) >= 46
+
+
+def test_the_peaks_of_a_loud_band_are_not_fitted_as_lines(fitted):
+    n = 1 << 15
+    signal = coloured(np.random.default_rng(0), 1, n, [1, -0.95], True) + tones(n, 6000.3, 0.1, real=True)
+    assert steady_at(estimate(signal, spectrum=False), 6000.3, n) == 1
+    assert max(fitted) < 100

@@ -15,7 +15,7 @@ from sbl_cli.lines.evidence.score import KNOWN, LINK, margin, threshold
 from sbl_cli.lines.fitting.periodogram import periodogram
 from sbl_cli.lines.fitting.sums import energy
 from sbl_cli.lines.model.cells import cells_of, scattered
-from sbl_cli.lines.model.lineset import LineSet
+from sbl_cli.lines.model.lineset import LineSet, counts
 from sbl_cli.lines.model.problem import CLOSEST, Problem, preceding
 from sbl_cli.lines.model.shapes import STEADY
 from sbl_cli.spectrum import Spectrum
@@ -118,15 +118,20 @@ def peaks(problem: Problem) -> LineSet:
     xp = problem.xp
     spectrum = periodogram(problem, problem.samples * xp.sin((xp.arange(problem.length) + 0.5) * (pi / problem.length)))
     power, size = spectrum.power, spectrum.size
-    level = xp.median(power[:, :: max(size // 256, 1)], axis=1) / log(2)
-    least = xp.maximum(level * threshold(1, problem.span, problem.false_alarm), 0.01 * power.max(axis=1))
+    ratio = threshold(1, problem.span, problem.false_alarm) / log(2)  # to the median
+    least = xp.maximum(ratio * xp.median(power[:, :: max(size // 256, 1)], axis=1), 0.01 * power.max(axis=1))
     row, place = xp.nonzero(power > least[:, None])
     left, top, right = (xp.sqrt(power[row, (place + shift) % size]) for shift in (-1, 0, 1))
     bins = spectrum.at(place + (right - left) / (2 * xp.maximum(2 * top - left - right, 1e-300)))
     if problem.real:
         bins = xp.where(place == 0, 0, xp.where(place == size - 1, problem.length / 2, bins))
     found = xp.flatnonzero((top > left) & (top >= right) | (place == 0) & (top > right) & problem.real)
-    row, bins = row[found], bins[found]
+    row, place, bins = row[found], place[found], bins[found]
+    if len(many := xp.flatnonzero(counts(row, len(problem))[row] > _MANY)):  # they may be those of a louder band
+        around = power[row[many, None], abs(place[many, None] + 4 * xp.arange(-_MANY, _MANY)) % size]
+        clear = xp.ones(len(row), bool)
+        clear[many] = power[row[many], place[many]] > ratio * xp.median(around, axis=1)
+        row, bins = row[clear], bins[clear]
     room = xp.arange(len(row)) - xp.searchsorted(row, row) < problem.most_lines[row]
     return LineSet.of(row[room], bins[room, None])
 
