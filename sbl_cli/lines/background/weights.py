@@ -67,7 +67,7 @@ def robust(survey: Survey, given: Problem, present: Array, settled: bool) -> Arr
         humped = False if humps is None else humps.subtracted[rows].any(axis=1, keepdims=True)
         kept = xp.where(_is_wide(some, residual * (kept < SET_ASIDE)[:, None]) | humped, kept, 1)
     wide = _is_wide(some, residual)
-    if settled and problem.times is None and not bool(wide.all()):
+    if settled and problem.times is None and not problem.shape.last and not bool(wide.all()):
         stretches = _loud_stretches(problem.take(rows), some, residual, noise.take(rows))
         kept = xp.where((stretches < SET_ASIDE).any(axis=1, keepdims=True), stretches, kept)
     factors = xp.where(wide, _factors(problem, power, held, some.count, _CUT), kept)
