@@ -116,7 +116,7 @@ class _Round:
                     waiting[row] = True
             again |= waiting | self._reshape(~(waiting | self.crowded))
         again = again & ~self._circling(waiting) | leaking | self.capped
-        again |= self._restart(~again)
+        again |= self._restart(~again | (not self.early))
         return again & (self.number < _MOST_ROUNDS - 1)
 
     def report(self, done: Array, reference: float) -> list[Report]:
@@ -163,12 +163,12 @@ class _Round:
         same = ~budget.has_moved(state.given, past[..., 0], now[..., 0]) & (past[..., 1:] == now[..., 1:]).all(axis=2)
         return same.sum(axis=1) >= 3
 
-    def _restart(self, settled: Array) -> Array:
-        """(B,) which of the `settled` signals start again from the pencil's lines."""
+    def _restart(self, due: Array) -> Array:
+        """(B,) which of the signals that are `due`, by settling or by failing to, start from the pencil's lines."""
         state, survey = self.state, self.survey
-        humped = counts(self.humps.row, len(settled)) > 0
+        humped = counts(self.humps.row, len(due)) > 0
         strained = humped | survey.noise.bumpy | (survey.counts > 3) & (state.given.shape is DECAYING)
-        wanted = settled & strained & ~state.restarted & weights.measurable(survey.noise)
+        wanted = due & strained & ~state.restarted & weights.measurable(survey.noise)
         if not bool(wanted.any()):
             return wanted
         state.restarted, lines = state.restarted | wanted, pencil.restarts(survey, state.given, wanted)

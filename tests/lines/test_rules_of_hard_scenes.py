@@ -233,3 +233,9 @@ def test_the_peaks_of_a_loud_band_are_not_fitted_as_lines(fitted):
     signal = coloured(np.random.default_rng(0), 1, n, [1, -0.95], True) + tones(n, 6000.3, 0.1, real=True)
     assert steady_at(estimate(signal, spectrum=False), 6000.3, n) == 1
     assert max(fitted) < 100
+
+
+def test_ringing_that_is_not_yet_fitted_is_no_loud_stretch(rounds):
+    rng, bins = np.random.default_rng(11), np.array([4.8, 5.5, 6.1, 8, 15, 22, 28.7, 30, 33, 38, 39.5, 44, 46.9, 48.2])
+    estimate([tones(128, bins, decay=rng.uniform(2, 15, (14, 1))) for _ in range(4)], damped=True, spectrum=False)
+    assert 0 < sum(rounds) <= 29

@@ -159,7 +159,7 @@ def test_a_mode_that_glides_as_it_decays_has_both_rates():
     assert [lines["decay"][0], lines["drift"][0]] == pytest.approx([4, 6], rel=0.01)
 
 
-def test_modes_that_are_not_yet_parted_are_no_loud_stretch():
+def test_crowded_modes_are_found_all_at_once_even_if_the_search_does_not_settle():
     bins = np.array([4.8, 5.5, 6.1, 8, 15, 22, 28.7, 30, 33, 38, 39.5, 44, 46.9, 47.4, 48.2])
     streams = [np.random.default_rng(seed) for seed in (9, 11)]
     signals = [tones(128, bins, decay=rng.uniform(2, 15, (15, 1))) + 1e-5 * noise(rng, (128,)) for rng in streams]
