@@ -128,7 +128,7 @@ class _Round:
         state, xp = self.state, self.state.given.xp
         places, sizes = state.steps.places.copy(), state.steps.sizes.copy()
         moved = steps.update(state.steps, self.survey, self.humps, ~self.growing & ~self.crowded)
-        new = ((state.steps.places != places) | (abs(state.steps.sizes - sizes) > abs(sizes) / 4)).any(axis=1)
+        new = ((state.steps.places != places) | (abs(state.steps.sizes - sizes) > abs(sizes) / 10)).any(axis=1)
         if new.any() and not budget.is_long(state.given):
             state.forget(xp.asarray(new))  # what stood in for a step, or for part of one, would hide lines
         return xp.asarray(moved)

@@ -58,7 +58,7 @@ def update(steps: Steps, survey: Survey, humps: Humps, among: Array) -> np.ndarr
     if not len(rows):
         return changed
     which = xp.asarray(rows)
-    some, values = problem.take(which), survey.residual_with(which, slow | survey.weak)
+    some, values = problem.take(which), survey.residual_with(which, slow)
     places, used = (part[which] for part in padded(humps.row, len(problem)))
     values = values + humps.waveform(some, *marked(places, used & (humps.middle[places] == 0)))
     values, samples = (to_host(part + steps.take(rows).waveform(some))[:, 0] for part in (values, some.samples))
