@@ -93,6 +93,9 @@ class _Round:
         if bool(filling.any()):  # the teeth of a comb stand apart, and lines that are fitted to a hump do not
             apart = counts(survey.fitted.row[self.survey.neighbours[1] > LINK], len(problem))
             self.growing = self.growing | filling & (4 * apart > 3 * survey.counts)
+        if bool((many := (survey.counts > DENSE) & ~self.growing).any()):  # those on a hump are slow to fit again
+            spent = many & _mostly_noise(self.survey)
+            state.lines = state.lines.take(~(spent[state.lines.row] & self.survey.weak))
         self.unfinished = self.capped | survey.cut_short & (moved | ~self.crowded)
         self.unfinished |= self.survey.noise.floor_differs(background, xp.where(moved | (self.number < 2), 4 / 3, 10))
 
