@@ -73,9 +73,8 @@ class Batch:
         before, after = (end & (end.sum(axis=1, keepdims=True) >= _SHORTEST_PADDING) for end in ends)
         inside = n - (before | after).sum(axis=1)
         dropouts = _few_runs(~(held | before | after) & self._sampled)
-        padded = (before | after | dropouts) & ((held.sum(axis=1) > 0.9 * inside) & (inside >= _SHORTEST_PADDING))[
-            :, None
-        ]
+        rare = (held.sum(axis=1) > 0.9 * inside) & (inside >= _SHORTEST_PADDING)
+        padded = (before | after | dropouts) & rare[:, None]
         return xp.ascontiguousarray(padded) if bool(padded.any()) else None
 
     @property

@@ -77,6 +77,8 @@ def _errors(residual: np.ndarray, present: np.ndarray, false_alarm: float) -> tu
     errors = _solved(model, residual, rows, wrong)
     for _ in range(_PASSES):
         wrong |= _likeliest_runs(model, np.convolve(residual - errors, model, "valid") * rows, limit * level)
+        if not (wrong & present).any():  # there are only holes, and they are filled
+            return errors, level
         wrong &= (squared(_solved(model, residual, rows, wrong)) > limit * level) | holes
         errors = _solved(model, residual, rows, wrong)
     # A step, or a shock that rings, leaves large innovations whatever samples are changed.

@@ -99,7 +99,7 @@ def _normalised(problem: Problem, given: Problem, values: Array) -> Array:
 def _loud_stretches(problem: Problem, given: Problem, residual: Array, noise: Noise) -> Array:
     """(B, N) factors in coloured noise, judged by the quieter half of the band, whitened: no resonance swells there.
 
-    They have ramps, since a sharp edge would leak. So do gaps, which would pass for bursts.
+    They have ramps, since a sharp edge would leak. They are 1 where gaps are unfilled, whose leakage looks like bursts.
     """
     xp, n, places = problem.xp, problem.length, problem.xp.arange(problem.length)
     problem = replace(problem, tapered=xp.ones(len(problem), bool))

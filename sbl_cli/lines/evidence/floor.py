@@ -197,7 +197,7 @@ def _fitted(problem: Problem, powers: Powers, independent: Array, evident: Array
 
 
 def _bins_left(problem: Problem, powers: Powers) -> Array:
-    """(B, 1) by the lines."""
+    """(B, 1) the bins of the residual, less those that the lines' parameters have taken."""
     taken = counts(powers.row, len(problem)) * (problem.line_dof / problem.snapshots)
     return problem.xp.maximum(powers.bins.sum(axis=1) - taken, 1)[:, None]
 
