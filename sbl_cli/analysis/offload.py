@@ -63,7 +63,6 @@ def host_work(signals: Signals) -> list[str]:
     stages = {
         "the band is cut out": signals.zoom is not None,
         "the significant atoms are chosen": signals.dictionary is not None,
-        "large Fourier sums over uneven times are taken": signals.times is not None,
     }
     return [f"{stage} on the CPU; the rest runs on the GPU" for stage, used in stages.items() if used]
 

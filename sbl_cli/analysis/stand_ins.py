@@ -11,7 +11,7 @@ from sbl_cli.lines import Lines
 from sbl_cli.lines.model import shapes
 from sbl_cli.lines.rows.report import Remainder
 from sbl_cli.spectrum.batch import Batch
-from sbl_cli.spectrum.fourier import Scattered
+from sbl_cli.spectrum.fourier import scattered_sums
 from sbl_cli.spectrum.regrid import EvenGrid
 
 
@@ -51,7 +51,7 @@ def _sum(lines: Array, amplitudes: Array, u: Array, n: int) -> Array:
     steady = shapes.STEADY.describes(lines)
     total = amplitudes[~steady].T @ shapes.atoms(lines[~steady], u, (n - 1) / (2 * n))
     if bool(steady.any()):
-        total += Scattered(2 * pi * lines[steady][None, :, 0], u[None])(amplitudes[steady].T[None])[0]
+        total += scattered_sums(lines[steady][None, :, 0], u[None])(amplitudes[steady].T[None])[0]
     return total
 
 

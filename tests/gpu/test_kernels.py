@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from sbl_cli.devices.gridding import Gridding
 from sbl_cli.devices.launch import FOLDER, launch_each, source
 from sbl_cli.devices.segments import row_products, scatter_sums, segment_sums
 from sbl_cli.lines.fitting.leaves import dirichlet, phasors, project, synthesise
@@ -103,6 +104,17 @@ def test_the_moments_of_pairs_of_lines_include_those_that_coincide(gpu, n, mirro
     poles = np.array([[[0, 3.2, 3.25, n / 2]], [[-20.5, 1, 2, 17.3]]])
     for left in (poles, poles[..., 1:]):
         assert_as_portable(gpu, dirichlet, mirror * left, poles, n, 2, tolerance=1e-11)
+
+
+@pytest.mark.parametrize(("sources", "targets"), [((1, 300), (2, 7)), ((2, 1), (1, 50)), ((2, 40), (2, 1))])
+@pytest.mark.parametrize(("lowest", "band"), [(-3, 6), (0, 34.6), (-60, 300), (500, 0)])
+def test_gridding_gives_the_fourier_sums_between_any_points(gpu, sources, targets, lowest, band):
+    rng = np.random.default_rng(0)
+    x, s, strengths = rng.random(sources) ** 3, lowest + band * rng.random(targets), normal(2, 3, sources[1])
+    found = Gridding(gpu.asarray(x), gpu.asarray(s))(gpu.asarray(strengths)).get()
+    expected = strengths @ np.exp(2j * np.pi * x[:, :, None] * s[:, None])
+    rounding = 3e-14 + 3e-15 * abs(s).max()
+    np.testing.assert_allclose(found, expected, rtol=0, atol=rounding * abs(strengths).sum(axis=2).max(), strict=True)
 
 
 def test_a_small_segment_keeps_its_digits_after_a_large_one(gpu):

@@ -89,7 +89,6 @@ def test_a_singular_matrix_raises_as_it_does_on_the_cpu(gpu):
     ("options", "stage"),
     [
         ({"dictionary": np.eye(64)}, "atoms are chosen"),
-        ({"times": np.arange(64) ** 1.01}, "uneven times"),
         ({"band": (0, 0.4)}, "band is cut out"),
     ],
 )

@@ -18,6 +18,15 @@ __device__ inline double2 phasor(double turns) {
     return make_double2(cos(angle), sin(angle));
 }
 
+// The Gaussian of the non-uniform FFT, in grid points. Up to 1/6 cycle a point, its aliases are under 1e-14 of it, and
+// so is what lies beyond its reach.
+#define GAUSSIAN_VARIANCE 2.5
+#define GAUSSIAN_REACH 14
+__device__ inline double gaussian(double x) { return exp(x * x * (-0.5 / GAUSSIAN_VARIANCE)); }
+__device__ inline double over_gaussian_transform(double f) {
+    return exp(2 * PI * PI * GAUSSIAN_VARIANCE * f * f) / sqrt(2 * PI * GAUSSIAN_VARIANCE);
+}
+
 __device__ inline Index thread_number() { return (Index)blockIdx.x * blockDim.x + threadIdx.x; }
 
 // Leave in sums[s][0] the total of sums[s][thread] over the block, whose size is a power of two.

@@ -1,4 +1,4 @@
-"""Sums between the samples and many steady lines, by finufft's non-uniform FFTs. They run on the host."""
+"""Sums between the samples and many steady lines, by non-uniform FFTs."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ import numpy as np
 
 from sbl_cli.devices import Array
 from sbl_cli.lines.model.problem import Problem
-from sbl_cli.spectrum.fourier import Scattered
+from sbl_cli.spectrum.fourier import scattered_sums
 
 
 class _AtAnyTimes:
     def __init__(self, problem: Problem, bins: Array) -> None:
         self.problem, u = problem, problem.u[None]
-        self.synthesise, self.adjoint = Scattered(2 * pi * bins, u), Scattered(u, -2 * pi * bins)
+        self.synthesise, self.adjoint = scattered_sums(bins, u), scattered_sums(u, -bins)
 
     def project(self, values: Array) -> list[Array]:
         return [self.adjoint(values), -1j * self.adjoint(self.problem.u * values)]
 
 
 class _AtEvenTimes:
-    """The samples are the library's modes, which it numbers from the middle."""
+    """On the CPU. The samples are finufft's modes, which it numbers from the middle."""
 
     def __init__(self, problem: Problem, bins: np.ndarray) -> None:
         self.problem, self.angles = problem, 2 * pi / problem.length * bins
