@@ -100,6 +100,15 @@ def test_error_bars_are_the_inverse_fisher_information(real, shapes, sampling, n
     )
 
 
+@pytest.mark.parametrize(("real", "shapes", "sampling", "n"), [model for model in MODELS if "even" not in model[2]])
+def test_a_transform_of_the_weights_gives_the_same_equations_as_sums(monkeypatch, real, shapes, sampling, n):
+    problem, lines = scene(real, shapes, sampling, n)
+    summed = evaluate(problem, lines[None])
+    monkeypatch.setattr("sbl_cli.lines.fitting.moments._dear", lambda *terms: True)
+    for name, found in vars(evaluate(problem, lines[None])).items():
+        np.testing.assert_allclose(found, getattr(summed, name), rtol=1e-8, atol=1e-9, err_msg=name)
+
+
 @pytest.mark.parametrize("decaying", [False, True])
 @pytest.mark.parametrize("tapered", [False, True])
 @pytest.mark.parametrize("n", [8, 101, 1000, 100_000])

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.fitting.closed_forms import closed_forms
-from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms, Drifting, drifting_atoms, first_written_out, transformed
-from sbl_cli.lines.fitting.transforms import transforms
+from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms, Drifting, drifting_atoms, transformed
+from sbl_cli.lines.fitting.transforms import is_even_on_cpu, transforms
 from sbl_cli.lines.model import shapes
 from sbl_cli.lines.model.problem import Problem
+
+_CALL = 10_000
+"""What a transform costs whatever its size, with its share of loading the library, in the units of `_dear`."""
 
 
 class Products:
@@ -68,16 +69,16 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     if mirrored:
         lefts = xp.concatenate([left, left * xp.asarray([-1.0, 1.0, -1.0][: left.shape[-1]])], axis=1)
         rights = xp.concatenate([right, right], axis=1)
-    touched, steady = problem.touched, left.shape[-1] == right.shape[-1] == 1
-    if problem.times is not None or (steady and _dear(problem, touched, right[0].size, left.shape[2])):
-        return _patched(problem, lefts, rights, _window(problem, lefts, rights, highest, 1 + mirrored), left.shape[1])
+    if problem.times is not None or _dear(problem, lefts, right, highest):
+        total = _window(problem, lefts, rights, highest, 1 + mirrored)
+        return _patched(problem, lefts, rights, total, left.shape[1], shapes.DECAY)
     whole = closed_forms(problem, shapes.poles(lefts), shapes.poles(rights), highest)
     total = [moment[:, :, None] for moment in whole]
     total = (total + total[-1:] * 2)[: highest + 1]
-    if touched:
+    if problem.touched:
         parts = _summed(problem, left, right, highest, mirrored, *problem.reweighted)
         total = [whole - part for whole, part in zip(total, parts, strict=True)]
-    return _patched(problem, lefts, rights, total, left.shape[1])
+    return _patched(problem, lefts, rights, total, left.shape[1], shapes.DRIFT)
 
 
 def _recentred(problem: Problem, left: Array, right: Array, highest: int, mirrored: bool) -> list[Array]:
@@ -98,20 +99,27 @@ def _mostly_drift(lines: Array) -> bool:
     )
 
 
-def _dear(problem: Problem, touched: int, lines: int, width: int) -> bool:
-    """Whether to sum over the weighted samples, for `width` partners of each line, takes longer than a transform."""
-    pairs = lines * width  # a point of a transform costs about 50 terms, and each sample counts as several
-    many = lines >= 64 and problem.xp is np and touched * pairs > 50 * (pairs + 8 * problem.length)
-    return many or touched * lines > MOST_ENTRIES
+def _dear(problem: Problem, lefts: Array, right: Array, highest: int) -> bool:
+    """Whether to sum over the weighted samples takes longer than a transform of the weights for each power.
+
+    The times are measured ones, in units of what one atom takes at one sample. A line that decays is written out.
+    """
+    summing = problem.touched * (right.shape[1] * (lefts.shape[2] + right.shape[2]) + 6)
+    transforming = (highest + 1) * (2.5 * problem.length + 6 * lefts[0, ..., 0].size * right.shape[2] + _CALL)
+    if summing <= transforming or not right.size:
+        return False
+    decaying = right.shape[-1] > 1 and int((~problem.xp.isnan(right[..., shapes.DECAY])).sum()) / len(right)
+    return summing > transforming + decaying * problem.length * (10 + lefts.shape[2] / 4)
 
 
 def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int) -> list[Array]:
     """The moments of steady lines at any times and weights, which depend only on the difference of their frequencies.
 
-    The windows are taken in that many equal `runs`, since a transform's cost grows with the range of its frequencies.
+    The windows are taken in that many equal `runs` where a transform's cost grows with the range of its frequencies.
     """
     xp, u, differences = problem.xp, problem.u, right[..., None, :, 0] - left[..., :, None, 0]
     count, _, *size = differences.shape
+    runs = 1 if is_even_on_cpu(problem) else runs
     weights = problem.all_weights + xp.zeros((count, 1, 1))
     values = xp.concatenate([weights * (1j**power * u**power) for power in range(highest + 1)], axis=1)
     parts = [transforms(problem, -run).adjoint(values) for run in differences.reshape(count, runs, -1).swapaxes(0, 1)]
@@ -119,13 +127,15 @@ def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int
     return list(sums.transpose(1, 0, 3, 2, 4, 5))
 
 
-def _patched(problem: Problem, lefts: Array, rights: Array, total: list[Array], windows: int) -> list[Array]:
+def _patched(
+    problem: Problem, lefts: Array, rights: Array, total: list[Array], windows: int, first: int
+) -> list[Array]:
     """The moments, with explicit sums in the columns of the atoms that are written out.
 
     The left atoms are steady, or else they are the right ones, whose rows then follow by symmetry.
-    windows: how many come before the mirrored ones.
+    windows: how many come before the mirrored ones. first: the first parameter that `total` knows nothing of.
     """
-    xp, first, total = problem.xp, first_written_out(problem), _with_drift(problem, lefts, rights, total)
+    xp, total = problem.xp, _written_out(problem, lefts, rights, total, first)
     if lefts.shape[-1] <= first:
         return total
     written = ~xp.isnan(lefts[..., first:]).all(axis=-1)[:, :, None, :, None]
@@ -134,17 +144,16 @@ def _patched(problem: Problem, lefts: Array, rights: Array, total: list[Array], 
     return [xp.where(written, row.swapaxes(-1, -2), moment) for row, moment in zip(rows, total, strict=True)]
 
 
-def _with_drift(problem: Problem, left: Array, right: Array, total: list[Array]) -> list[Array]:
-    """The moments, with explicit sums in the columns of the lines of `right` that drift."""
+def _written_out(problem: Problem, left: Array, right: Array, total: list[Array], first: int) -> list[Array]:
+    """The moments, with explicit sums in the columns of the lines of `right` that have such a parameter."""
     xp, (count, windows, lines, parameters) = problem.xp, right.shape
-    first = first_written_out(problem)
     if parameters <= first or not right.size:
         return total
     row, window = xp.nonzero(~xp.isnan(right[..., first:]).all(axis=(2, 3)))
     if not len(row):
         return total
     some = problem.take(row)
-    drifting, others = Drifting.among(some, right[row, window]), Atoms(some, left[row, window])
+    drifting, others = Drifting.among(some, right[row, window], first), Atoms(some, left[row, window])
     if not drifting:
         return total
     values, patched = drifting.atoms[:, None] * some.all_weights[:, :, None], []

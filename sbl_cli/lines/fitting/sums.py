@@ -56,7 +56,7 @@ class Atoms:
         height = -(-n // width)
         self.coarse_u, self.fine_u = problem.first + xp.arange(height) * (width / n), xp.arange(width) / n
         self.coarse, self.fine = phasors(poles, problem.first, width / n, height), phasors(poles, 0.0, 1 / n, width)
-        self.drifting = Drifting.among(problem, lines)
+        self.drifting = Drifting.among(problem, lines, shapes.DRIFT)
         if self.drifting:
             self.coarse = self.coarse * ~self.drifting.marked[:, None]
 
@@ -87,11 +87,6 @@ class Atoms:
         return plain, sloped
 
 
-def first_written_out(problem: Problem) -> int:
-    """The first parameter that takes an atom out of the closed forms and the transforms."""
-    return shapes.DRIFT if problem.times is None else shapes.DECAY
-
-
 def _block(n: int) -> int:
     return 1 << isqrt(n - 1).bit_length()
 
@@ -112,7 +107,7 @@ def drifting_atoms(problem: Problem, lines: Array) -> Array:
 class Drifting:
     """marked: (B, K) the lines that drift. atoms: (B, D, N) theirs. choice: (B, D, K) 1 where an atom is a line's.
 
-    At uneven times, lines that decay are among them.
+    Beside a transform, lines that decay are among them.
     """
 
     def __init__(self, problem: Problem, lines: Array, marked: Array, most: int) -> None:
@@ -122,9 +117,8 @@ class Drifting:
         self.atoms = drifting_atoms(problem, xp.take_along_axis(lines, places, axis=1))
 
     @classmethod
-    def among(cls, problem: Problem, lines: Array, first: int | None = None) -> Drifting | None:
+    def among(cls, problem: Problem, lines: Array, first: int) -> Drifting | None:
         """first: the first parameter that makes a line one of them."""
-        first = first or first_written_out(problem)
         if lines.shape[-1] <= first or not lines.size:
             return None
         marked = ~problem.xp.isnan(lines[..., first:]).all(axis=-1)

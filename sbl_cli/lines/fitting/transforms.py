@@ -70,6 +70,10 @@ def _plan(kind: int, n: int, thread: int) -> Any:
 Transforms: TypeAlias = _AtEvenTimes | _AtAnyTimes
 
 
+def is_even_on_cpu(problem: Problem) -> bool:
+    return problem.times is None and problem.xp is np
+
+
 def transforms(problem: Problem, bins: Array) -> Transforms:
     """For (B, K) frequencies: `synthesise` and `project` as `Atoms` has them, and `adjoint`, Σ conj(a)·v alone."""
-    return (_AtEvenTimes if problem.times is None and problem.xp is np else _AtAnyTimes)(problem, bins)
+    return (_AtEvenTimes if is_even_on_cpu(problem) else _AtAnyTimes)(problem, bins)
