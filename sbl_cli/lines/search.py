@@ -29,6 +29,9 @@ from sbl_cli.lines.starts import candidates, combs, pencil
 _MOST_ROUNDS = 14
 """A cap, which only signals with dozens of broad and crowded lines reach. Steps and bulk growth get the first half."""
 
+_MOST_REWEIGHTINGS = 5
+"""Weights that converge take up to four. A hump and its weights can chase each other for ever, as at a dip's edges."""
+
 _FIRST_LINES = 12
 """A round may double a few lines, or quadruple many, and add so many, before the floor can explain them instead."""
 
@@ -232,5 +235,7 @@ def _reweigh(state: State, survey: Survey, robust: bool) -> Array:
     changed = (change.max(axis=1) > 1.5) | (change.mean(axis=1) > 0.1)
     if state.given.times is None:  # lines that are solved among their neighbours need weights that leak little
         changed &= (survey.counts <= DENSE) | ((factors < weights.SET_ASIDE).mean(axis=1) < 0.01)
+    masses = state.history[..., -1]
+    changed &= ((masses[:, 1:] != masses[:, :-1]).sum(axis=1) < _MOST_REWEIGHTINGS) | (state.factors == 1).all(axis=1)
     state.factors = xp.where(changed[:, None], factors, state.factors)
     return changed | refitted

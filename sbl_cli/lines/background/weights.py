@@ -37,6 +37,12 @@ _FREE = 0.85
 A hump fits such a stretch loosely, which makes it louder still. In simulations that runs away from about this share.
 """
 
+_MOST_LEAKED = log(2)
+"""Nats of Whittle's likelihood, for each bin, that the weights of stretches may cost before the fit has followed them.
+
+Useful ones cost up to 0.15 in simulations. Beside the narrow residual of a clean signal, their ramps leak 3 to 20.
+"""
+
 _PHASES = 32
 """Parts of a cycle. A clipped sine's four corners then hold an eighth of the samples."""
 
@@ -109,7 +115,12 @@ def _loud_stretches(problem: Problem, given: Problem, residual: Array, noise: No
     logs = xp.log(_factors(problem, power, power > 0, given.count, inf))
     shifts = range(-_SHORTEST_STRETCH // 2, _SHORTEST_STRETCH // 2)
     logs = sum(logs[:, xp.clip(places + shift, 0, n - 1)] for shift in shifts) / len(shifts)
-    return xp.exp(logs * (problem.all_weights > 0).all(axis=(1, 2))[:, None])
+    logs = logs * (problem.all_weights > 0).all(axis=(1, 2))[:, None]
+    layout, values = cells_of(problem), residual * problem.taper
+    spectra = (periodogram(given, each) for each in (values, values * xp.exp(logs / 2)[:, None]))
+    before, after = (means(xp.asarray(layout.of_bin), each.in_bins(layout), len(layout.centres)) for each in spectra)
+    loss = (xp.log(after + 1e-300) - xp.log(before + 1e-300)).mean(axis=1) - logs.mean(axis=1)
+    return xp.exp(logs * (loss < _MOST_LEAKED)[:, None])
 
 
 def _strongest(survey: Survey) -> Array:
