@@ -49,14 +49,17 @@ class Bump:
 
 
 def find(survey: Survey) -> list[Bump]:
-    problem, floor = survey.problem, survey.noise.background.floor
+    problem, noise, floor = survey.problem, survey.noise, survey.noise.background.floor
     if floor is None:
         return []
-    rows = problem.xp.flatnonzero(survey.noise.bumpy)
+    rows = problem.xp.flatnonzero(noise.bumpy)
     layout = cells_of(problem)
     sums = totals(problem.xp.asarray(layout.of_bin), survey.power[rows], len(layout.centres))
     signals = zip(to_host(rows).tolist(), to_host(floor.level[rows]), to_host(sums), strict=True)
-    return [bump for row, level, own in signals for bump in _of(problem, row, level, own)]
+    found = (bump for row, level, own in signals for bump in _of(problem, row, level, own))
+    rounding = to_host(noise.rounding_peaks(problem, noise.variance * noise.dof))
+    # The lines of rounding stay in the residual, where one to a cell can raise the floor so high.
+    return [bump for bump in found if bump.top * CELL * problem.snapshots > rounding[bump.row]]
 
 
 def _of(problem: Problem, row: int, level: np.ndarray, sums: np.ndarray) -> Iterator[Bump]:

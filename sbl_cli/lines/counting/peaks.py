@@ -17,7 +17,6 @@ from sbl_cli.lines.fitting.periodogram import Periodogram, fitted_periodogram, p
 from sbl_cli.lines.model.cells import totals
 from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.lines.model.problem import CLOSEST, Problem
-from sbl_cli.lines.model.rounding import least_loss
 from sbl_cli.lines.model.shapes import FREQUENCY, decay_ladder, half_width, widened
 from sbl_cli.spectrum.step import squared
 
@@ -83,7 +82,7 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     share = xp.where(pinned, 0.5, 1.0) * problem.snapshots
     span = searched(problem, fit.size, beside | pinned) * xp.exp(problem.surcharge(centre))
     sure, hope = (margin_of_adding(problem, noise, row, lines, p * share, span) for p in (height, hoped[row, place]))
-    hopeful = (hope > 0) & (height * share > least_loss(problem, fit.rss)[row])
+    hopeful = (hope > 0) & (height * share > noise.rounding_peaks(problem, fit.rss)[row])
     # CuPy takes this maximum in single precision, so the values must be ones that it leaves unchanged.
     contrast = xp.minimum(hopeful * height / noise.under(row, lines)[0], 1e38).astype(xp.float32).astype(float)
     highest = xp.zeros(len(problem))

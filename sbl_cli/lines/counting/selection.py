@@ -11,13 +11,13 @@ from sbl_cli.devices.handover import where_quicker
 from sbl_cli.lines.counting import aliases, budget, peaks
 from sbl_cli.lines.counting.trials import NEIGHBOURS, REFITTED, Exchange, Trials
 from sbl_cli.lines.evidence.noise import Background, Noise
-from sbl_cli.lines.evidence.score import margin, nearness, searched
+from sbl_cli.lines.evidence.score import idle_parameters, margin, nearness, searched
 from sbl_cli.lines.fitting.descent import MOST_STEPS, doubtful, refine
 from sbl_cli.lines.fitting.fit import TOLERANCE, Fit
 from sbl_cli.lines.fitting.normal import DENSE
 from sbl_cli.lines.model.lineset import LineSet
 from sbl_cli.lines.model.problem import Problem, following, preceding
-from sbl_cli.lines.model.rounding import least_loss
+from sbl_cli.lines.model.rounding import may_be_rounding
 from sbl_cli.lines.model.shapes import FREQUENCY, half_width
 
 _PATIENCE = 3
@@ -136,7 +136,8 @@ class _Moves:
         if hasty:
             self.changed |= doubtful(problem, fit, noise.background.floor_under(problem, fit.lines))
         if fit.lines.shape[-1] > 1 + problem.shape.last:
-            idle = _idle_parameters(problem, fit, noise) & ~self.changed[:, None, None]
+            idle = idle_parameters(problem, fit, *noise.under_all(fit.lines, as_left=True))
+            idle &= ~self.changed[:, None, None]
             self.fitted = problem.xp.where(idle, problem.xp.nan, fit.lines)
             self.changed |= idle.any(axis=(1, 2))
         for move in (Trials.merges, Trials.pinnings, aliases.swaps):
@@ -207,17 +208,8 @@ def _insignificant(problem: Problem, fit: Fit, noise: Noise) -> Array:
     before_next = problem.gaps(fit.lines) <= NEIGHBOURS + width + following(width)
     level, dof = noise.under_all(fit.lines, as_left=True)
     weak = margin(problem, fit.losses, level, dof, searched(problem, fit.size - 1, nearness(problem, fit))) < 0
-    weak |= fit.losses < least_loss(problem, fit.rss)[:, None]
+    weak |= may_be_rounding(problem, fit.losses, fit.rss, noise.rounding_peaks(problem, fit.rss))
     standing = xp.where(pinned, xp.inf, fit.losses)
     both = before_next & weak & following(weak)
     stronger = standing > following(standing)
     return weak & ~(both & stronger) & ~preceding(both & ~stronger)
-
-
-def _idle_parameters(problem: Problem, fit: Fit, noise: Noise) -> Array:
-    """(B, K, P) parameters beyond those of the search's own shape that gain less than a split would need to."""
-    xp = problem.xp
-    level, dof = noise.under_all(fit.lines, as_left=True)
-    gain = xp.nan_to_num(fit.lines) ** 2 / (2 * fit.variances(problem))
-    weak = margin(problem, gain, level[..., None], dof[..., None], searched(problem, 1, xp.ones(1))) < 0
-    return weak & ~xp.isnan(fit.lines) & (xp.arange(fit.lines.shape[-1]) > problem.shape.last)

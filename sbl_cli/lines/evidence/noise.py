@@ -10,6 +10,7 @@ from sbl_cli.lines.evidence.floor import Floor
 from sbl_cli.lines.evidence.score import KNOWN
 from sbl_cli.lines.model.cells import CELL, Cells, cells_of
 from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.model.rounding import least_loss
 from sbl_cli.lines.model.shapes import FREQUENCY, footprint
 
 FAINT = 4.0
@@ -79,6 +80,15 @@ class Noise:
         if floor is None:
             return self.coloured
         return floor.coloured & (floor.level.max(axis=1) > FAINT * floor.level.min(axis=1))
+
+    def rounding_peaks(self, problem: Problem, rss: Array) -> Array:
+        """(B,) the energy up to which a peak of the residual may be rounding error.
+
+        Where most of the floor is lower than that error would be as noise, nothing in `rss` has dithered it.
+        """
+        if (floor := self.background.floor) is not None:
+            rss = rss * ~(floor.coloured & ((floor.level < problem.least_noise[:, None]).mean(axis=1) > 0.5))
+        return least_loss(problem, rss[:, None])[:, 0]
 
     def floor_at(self, rows: Array, bins: Array) -> tuple[Array, Array]:
         """The floor and its degrees of freedom, for rows and frequencies that broadcast together."""

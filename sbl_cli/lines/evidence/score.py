@@ -145,3 +145,14 @@ def nearness(problem: Problem, fit: Fit) -> Array:
 def _log_gamma(x: Array) -> Array:
     """ln Γ(x) for x >= 1, less a constant (Stirling's series)."""
     return (x - 0.5) * namespace(x).log(x) - x + 1 / (12 * x)
+
+
+def idle_parameters(problem: Problem, fit: Fit, level: Array, dof: Array) -> Array:
+    """(B, K, P) parameters beyond those of the search's own shape that gain less than a split would need to.
+
+    level, dof: (B, K or 1) of the noise under each line.
+    """
+    xp = problem.xp
+    gain = xp.nan_to_num(fit.lines) ** 2 / (2 * fit.variances(problem))
+    weak = margin(problem, gain, level[..., None], dof[..., None], searched(problem, 1, xp.ones(1))) < 0
+    return weak & ~xp.isnan(fit.lines) & (xp.arange(fit.lines.shape[-1]) > problem.shape.last)

@@ -17,6 +17,9 @@ from sbl_cli.lines.model.problem import Problem
 _LOOKED_AT = 512
 """Samples that the step is read from: enough for two of them to be a few steps apart."""
 
+_SKIPPED = 13
+"""One sample in so many shows where a record is loud. It is a prime, which few periods are multiples of."""
+
 _TESTED = np.linspace(0, 1, 12)
 """Quantiles of the large samples, which must all be multiples of a step."""
 
@@ -35,6 +38,9 @@ def quantum(samples: Array) -> Array:
     """
     xp = namespace(samples)
     values = xp.ascontiguousarray(samples[:, 0, :_LOOKED_AT]).view(float)
+    if (blocks := samples.shape[2] // _LOOKED_AT) > 1:  # the loudest: a record may begin with silence or a fade
+        parts = samples[:, 0, : blocks * _LOOKED_AT].reshape(len(samples), blocks, _LOOKED_AT)
+        values = parts[xp.arange(len(parts)), abs(parts[..., ::_SKIPPED].real).sum(axis=2).argmax(axis=1)].view(float)
     ordered = xp.sort(abs(values), axis=1)
     tested = _large_samples(ordered)
     largest = xp.maximum(tested[-1], 1e-290)
@@ -60,11 +66,11 @@ def quantum(samples: Array) -> Array:
 def _large_samples(ordered: Array) -> Array:
     """(T, B) of the (B, n) ascending magnitudes, from a quarter of the largest up to it.
 
-    Outliers stand above a gap in the top quarter. Their digits say nothing of the others', so they are left out.
+    Outliers stand above a gap in the top quarter of what is not zero. Their digits say nothing of the others'.
     """
     xp, (count, n) = namespace(ordered), ordered.shape
     start, rows = 3 * n // 4, xp.arange(count)
-    below_gap = ordered[:, start:] > 0
+    below_gap = 4 * xp.arange(start - n, 0) >= -3 - (ordered > 0).sum(axis=1, keepdims=True)
     below_gap[:, :-1] &= ordered[:, start + 1 :] > 4 * ordered[:, start:-1]
     below_gap[:, -1] = True
     last = start + below_gap.argmax(axis=1)
@@ -73,9 +79,24 @@ def _large_samples(ordered: Array) -> Array:
 
 
 def least_loss(problem: Problem, rss: Array) -> Array:
-    """(B,) the energy below which a line may be rounding error."""
+    """(B, K) the energy below which a line may be rounding error, where the rest of the error has the (B, K) `rss`."""
     xp, parts = problem.xp, 1 if problem.real else 2
-    squared = xp.maximum(problem.quantum**2, 1e-200)
-    samples = problem.mass * problem.snapshots * parts * problem.per_sample
+    squared = xp.maximum(problem.quantum**2, 1e-200)[:, None]
+    samples = (problem.mass * problem.snapshots * parts * problem.per_sample)[:, None]
     dither = xp.maximum(rss / (samples * squared) - 0.1, 0)
     return 0.4 * samples * squared * xp.exp(-4 * pi**2 * dither)
+
+
+def may_be_rounding(problem: Problem, losses: Array, rss: Array, peaks: Array) -> Array:
+    """(B, K) of the lines whose losses are under the (B,) `peaks` that rounding may have: all, if together they are.
+
+    Otherwise some are real, and only the weakest go: as many as can join the residual without dithering it.
+    """
+    xp, small = problem.xp, losses < peaks[:, None]
+    if not bool(small.any()):
+        return small
+    order = xp.argsort(losses, axis=1, kind="stable")
+    running = xp.take_along_axis(losses, order, axis=1).cumsum(axis=1)
+    weaker = xp.take_along_axis(running, xp.argsort(order, axis=1, kind="stable"), axis=1) - losses
+    together = (losses * small).sum(axis=1) < peaks
+    return small & together[:, None] | (losses < least_loss(problem, rss[:, None] + weaker))

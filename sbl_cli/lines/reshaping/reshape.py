@@ -164,14 +164,14 @@ def _moves(survey: Survey, humps: Humps, regions: list[Region]) -> list[_Move]:
 def _contest(survey: Survey, humps: Humps, regions: list[Region], size: int, one_sided: bool) -> Iterator[_Move]:
     contents, xp = Contents(survey, humps, regions, size), survey.problem.xp
     rivals, contested = list(contents.waveforms()), contents.may_be_broad.copy()
-    for which, _, _ in rivals:
-        contested[which] = True
+    for rival in rivals:
+        contested[rival.which] = True
     chosen, number = xp.flatnonzero(contested), contested.cumsum() - 1
     if not len(chosen):
         return
     contest = _Contest(survey, contents, chosen, one_sided)
-    for which, lines, amplitudes in rivals:
-        contest.try_lines(number[which], lines, amplitudes)
+    for rival in rivals:
+        contest.try_lines(number[rival.which], *rival[1:])
     contest.try_lines(xp.flatnonzero(contest.humps_gone[1].any(axis=1)))
     contest.try_hump(xp.flatnonzero(contents.may_be_broad[chosen]))
     gain, places, used, numbers = map(to_host, (contest.best - contest.incumbent, *contest.local, chosen))
@@ -235,12 +235,15 @@ class _Contest:
         self.best = xp.where(self.again, -inf, self.incumbent + goal)
         self.winners: dict[int, tuple[np.ndarray, np.ndarray, Humps | None]] = {}
 
-    def try_lines(self, which: Array, lines: Array | None = None, amplitudes: Array | None = None) -> None:
+    def try_lines(
+        self, which: Array, lines: Array | None = None, amplitudes: Array | None = None, lean: Array | None = None
+    ) -> None:
+        """As in `Rival`."""
         if len(which):
             verdict = self.place.take(which).judge(
                 self.others.take(which).beside(lines, amplitudes), self.loudest[which]
             )
-            self._record(which, verdict, lines, None)
+            self._record(which, verdict, lean, None)
 
     def try_hump(self, which: Array) -> None:
         """A hump, and then the same beside a steady line wherever it may hide one."""

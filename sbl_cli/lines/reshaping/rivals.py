@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from math import log, pi
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,6 +43,18 @@ _MOST_NEW = 3
 
 _DEAREST = 30.0
 """Nats: more than a line's price and the cost of its parameters, so more than dropping one can gain."""
+
+
+class Rival(NamedTuple):
+    """New (T, K, 3) lines for the regions `which`, with their amplitudes.
+
+    lean: the same without their idle parameters, as they would join the others. Each drift is a pass over the record.
+    """
+
+    which: Array
+    lines: Array
+    amplitudes: Array
+    lean: Array
 
 
 class Contents:
@@ -103,8 +116,8 @@ class Contents:
             start[own] = humps.parameters * xp.asarray([1.0, 0.0, 1.0, 1.0])
         return problem.wrap(middle), start
 
-    def waveforms(self) -> Iterator[tuple[Array, Array, Array]]:
-        """Regions, and lines of one shape, with amplitudes, that fit nearly as well as what they would replace."""
+    def waveforms(self) -> Iterator[Rival]:
+        """Lines of one shape that fit nearly as well as what they would replace."""
         xp, narrow, level = self.problem.xp, self.baseband.problem, self.level * self.baseband.share
         dropped = self.member.sum(axis=1) + (self.hump_member * self.humps.dof[self.hump_places]).sum(axis=1)
         allowed = energy(narrow, narrow.samples) + level * _DEAREST * (dropped + 1)
@@ -132,7 +145,10 @@ class Contents:
                 trend = (cycles <= xp.maximum(abs(decay), score.SLOWEST)) & problem.baseline
                 sound = (~trend & (decay > FASTEST_GROWTH)).all(axis=1)
                 if len(good := xp.flatnonzero(sound & (fit.rss < allowed[which]))):
-                    yield which[good], widened(found[good], PARAMETERS), amplitudes[good]
+                    own, dof = replace(problem, shape=STEADY), problem.dof(fit.size)[:, None]
+                    idle = score.idle_parameters(own, fit, xp.minimum(level[which, None], fit.rss[:, None] / dof), dof)
+                    tried, lean = (widened(each[good], PARAMETERS) for each in (found, xp.where(idle, xp.nan, found)))
+                    yield Rival(which[good], tried, amplitudes[good], lean)
                 more = xp.flatnonzero(sound & ((half_width(fit.lines) > shape.distinct).all(axis=1) | roomy[which]))
                 if not len(more) or fit.size == _MOST_NEW:
                     break

@@ -15,7 +15,6 @@ from sbl_cli.lines.evidence.score import SLOWEST, margin
 from sbl_cli.lines.fitting.moments import moments
 from sbl_cli.lines.model.lineset import padded
 from sbl_cli.lines.model.problem import Problem
-from sbl_cli.lines.model.rounding import least_loss
 from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS, STEADY, widened
 from sbl_cli.lines.rows.processes import Processes
 from sbl_cli.lines.rows.table import Table
@@ -95,9 +94,8 @@ def with_humps(
     )
     floor, dof = noise.floor_at(humps.row, centre)
     offset = margin(problem, amplitude**2 / unit * problem.snapshots, floor, dof, problem.span) > 0
-    offset &= amplitude**2 * problem.mass * problem.per_sample > least_loss(
-        problem, (noise.variance * noise.dof)[humps.row]
-    )
+    rounding = noise.rounding_peaks(whole, noise.variance * noise.dof)[humps.row]
+    offset &= amplitude**2 * problem.mass * problem.per_sample > rounding
     at_edge = (problem.length / 2 - abs(centre) < reach) & (problem.times is None)
     shown = xp.where(baseline, slow & offset, is_line(problem, 2 * half_width) & (slow | ~at_edge))
     kept = shown | baseline & slow

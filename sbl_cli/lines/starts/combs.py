@@ -40,12 +40,13 @@ def refits(survey: Survey, wanted: Array) -> Iterator[tuple[int, Survey]]:
     spectrum = periodogram(some, (some.samples - some.mean(some.samples)) * xp.sin(pi * some.u) ** 2)
     for row, power in zip(to_host(rows).tolist(), to_host(spectrum.power), strict=True):
         teeth = xp.asarray(_teeth(replace(spectrum, power=power)))
-        if not 0 < len(teeth) <= min(DENSE, MOST_ENTRIES // problem.length):
+        if not 0 < len(teeth) <= MOST_ENTRIES // problem.length:
             continue
         old = fitted.lines[(fitted.row == row) & ~survey.weak]
         near = (abs(teeth[:, None] - old[:, FREQUENCY]) < LINK) & ~problem.pinned(old)
-        if int((near.sum(axis=1) != 1).sum()) > 2:
-            tried = _fitted(survey, row, xp.concatenate([old[~near.any(axis=0)], WAVEFORMS[-1].lines(teeth)]))
+        lines = xp.concatenate([old[~near.any(axis=0)], WAVEFORMS[-1].lines(teeth)])
+        if int((near.sum(axis=1) != 1).sum()) > 2 and len(lines) <= DENSE:
+            tried = _fitted(survey, row, lines)
             standing = int((~tried.weak & ~STEADY.describes(tried.fitted.lines)).sum())
             if 3 * standing > len(teeth) and float(_evidence(tried, 0) - _evidence(survey, row)) > 2 * SURCHARGE:
                 yield row, tried

@@ -1,0 +1,74 @@
+"""A generator's waveforms, with no noise but their rounding. The search must not chase what that leaves."""
+
+import numpy as np
+import pytest
+from scipy.signal import sawtooth
+
+from sbl_cli import estimate
+from sbl_cli.lines.fitting import moments
+from sbl_cli.lines.model.rounding import quantum
+from sbl_cli.lines.starts import combs
+
+RATE = 44_100
+
+
+def sine(n, hertz):
+    return np.sin(2 * np.pi * hertz / RATE * np.arange(n))
+
+
+def faded(n):
+    return sine(n, 440) * np.minimum(1, np.minimum(np.arange(n), np.arange(n)[::-1]) * 10 / n)
+
+
+def sixteen_bits(wave):
+    return np.rint(30_000 * wave).astype("i2")
+
+
+def lines(wave):
+    return estimate(wave, fs=RATE, spectrum=False).lines
+
+
+@pytest.fixture
+def drifting(monkeypatch):
+    """For each set of moments, the lines of one signal that drift."""
+    found, written_out = [0], moments._written_out
+
+    def counted(problem, left, right, *rest):
+        found.append((~np.isnan(right[0, ..., 2:])).sum())
+        return written_out(problem, left, right, *rest)
+
+    monkeypatch.setattr(moments, "_written_out", counted)
+    return found
+
+
+@pytest.mark.parametrize("wave", [faded(RATE), sixteen_bits(faded(RATE))], ids=["exact", "16 bits"])
+def test_a_tone_that_fades_in_and_out_is_one_row(wave):
+    assert lines(wave)["frequency"] == pytest.approx([440], abs=0.01)
+
+
+@pytest.mark.parametrize(("kind", "step"), [(sixteen_bits, 1), (np.float32, 2**-24)])
+@pytest.mark.parametrize("length", [100, 4000])
+def test_rounding_is_read_where_the_record_is_loud(kind, step, length):
+    wave = kind(np.pad(sine(length, 700), 8000))
+    assert quantum(wave[None, None].astype(float)) == [step]
+
+
+def test_the_rounding_of_eight_bits_gives_no_broad_rows():
+    assert lines(np.rint(100 * sine(RATE, 997.3)))["frequency"] == pytest.approx([997.3])
+
+
+def test_lines_under_one_step_stay_where_together_they_are_more_than_rounding():
+    found = lines(sixteen_bits(abs(sine(RATE, 50.1))))
+    assert set(found["shape"]) == {"steady"} and np.sum(found["amplitude"] < 0.8) > 200
+
+
+def test_weak_harmonics_that_are_found_as_bumps_join_the_fit_without_a_drift(drifting):
+    found = lines(abs(sine(20_000, 50.1)))
+    assert len(found["frequency"]) > 1000 and max(drifting) < 40
+
+
+def test_a_comb_is_not_tried_among_hundreds_of_lines(monkeypatch):
+    sizes, fitted = [0], combs._fitted
+    monkeypatch.setattr(combs, "_fitted", lambda *terms: sizes.append(len(terms[2])) or fitted(*terms))
+    found = lines(sawtooth(2 * np.pi * 333.3 / RATE * np.arange(24_000), 0.5).astype("f4"))
+    assert len(found["frequency"]) > 400 and max(sizes) <= 128
