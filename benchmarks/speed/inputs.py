@@ -97,6 +97,11 @@ AWKWARD: dict[str, tuple[int, Callable[[int], np.ndarray]]] = {
         lambda size: np.pad(_tone(size // 4) + _noise(size // 4) / 100, (0, 3 * size // 4)),
     ),
     "a random walk with a long gap": (20_000, _walk),
+    "a tone that fades in and out, in 16 bits": (
+        40_000,
+        lambda size: np.rint(3e4 * _tone(size) * np.interp(np.arange(size) / size, [0, 0.1, 0.9, 1], [0, 1, 1, 0])),
+    ),
+    "a rectified sine without noise": (20_000, lambda size: abs(_tone(size, 50.1 / 44_100))),
     "a clipped sine without noise": (20_000, lambda size: np.clip(1.5 * _tone(size), -1, 1).astype("f4")),
 }
 

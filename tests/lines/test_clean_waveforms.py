@@ -72,3 +72,11 @@ def test_a_comb_is_not_tried_among_hundreds_of_lines(monkeypatch):
     monkeypatch.setattr(combs, "_fitted", lambda *terms: sizes.append(len(terms[2])) or fitted(*terms))
     found = lines(sawtooth(2 * np.pi * 333.3 / RATE * np.arange(24_000), 0.5).astype("f4"))
     assert len(found["frequency"]) > 400 and max(sizes) <= 128
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32, sixteen_bits])
+def test_tones_that_leave_only_rounding_need_no_spectrum(kind):
+    wave = kind((0.6 + 0.3 * sine(4410, 33)) * sine(4410, 1050))
+    quick, full = (estimate(wave, fs=RATE, spectrum=spectrum) for spectrum in (False, True))
+    assert quick.iterations == [0]
+    assert quick.lines["frequency"] == pytest.approx([1017, 1050, 1083]) == full.lines["frequency"]

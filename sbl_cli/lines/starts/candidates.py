@@ -7,6 +7,7 @@ from math import log, pi
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums, segment_sums
+from sbl_cli.lines.background.weights import measurable
 from sbl_cli.lines.counting.survey import Survey
 from sbl_cli.lines.counting.trials import NEIGHBOURS
 from sbl_cli.lines.evidence import floor as floors
@@ -141,18 +142,20 @@ def are_plain(survey: Survey) -> Array:
 
     A crowd of lines, none of them significant alone, makes the periodogram more peaked than noise does. A short record
     cannot show that, but there the crowd makes the residual predictable. Its lines must also hold nine tenths of the
-    power: fainter ones depend on the start in 2% of records.
+    power: fainter ones depend on the start in 2% of records. A residual that is only rounding hides nothing.
     """
     problem, fitted, noise = survey.problem, survey.fitted, survey.noise
-    plain, humps = ~noise.bumpy, noise.background.humps
+    exact, humps = ~measurable(noise), noise.background.humps
+    plain = ~noise.bumpy | exact
     after, gap = survey.neighbours
     plain[fitted.row[(gap + gap[after] < NEIGHBOURS + LINK) | ~STEADY.describes(fitted.lines)]] = False
     plain &= humps is None or ~humps.subtracted.any(axis=1)
     if problem.per_sample * problem.length < _TELLING:
         plain &= 10 * noise.variance * noise.dof < energy(problem, problem.samples)
-        return plain & (_unpredictable(problem, survey.residual) > 0.5)
+        return plain & (exact | (_unpredictable(problem, survey.residual) > 0.5))
     peaked = (survey.power**2).mean(axis=1) / (survey.power.mean(axis=1) ** 2 + 1e-300)
-    return plain & (peaked < 1.72 + 8 / survey.power.shape[1] ** 0.5)  # noise has 1.7 ± 2/√bins, at two points a bin
+    even = peaked < 1.72 + 8 / survey.power.shape[1] ** 0.5  # noise has 1.7 ± 2/√bins, at two points a bin
+    return plain & (exact | even)
 
 
 def _unpredictable(problem: Problem, residual: Array) -> Array:
