@@ -44,9 +44,8 @@ def search(state: State, reference: float, robust: bool, if_plain: bool) -> list
     """
     reports: list[Report] = []
     while True:
-        samples = state.given.samples
-        if is_small(samples, samples.size):
-            return reports + where_quicker(samples, samples.size, search, state, reference, robust, if_plain)
+        if is_small(state.rows, effort := state.given.effort):
+            return reports + where_quicker(state.rows, effort, search, state, reference, robust, if_plain)
         round_ = _Round(state, robust)
         wanted = candidates.are_plain(round_.survey) if if_plain else state.given.xp.ones(len(state.rows), bool)
         again = round_.revise(wanted)

@@ -118,3 +118,11 @@ def test_small_work_goes_to_the_host_and_gives_the_same_lines(standin):
         assert differences(found, expected).within_tolerance
         launches.append(counts["launches"])
     assert launches[0] > 5 * launches[1] > 10 * launches[2]
+
+
+def test_a_record_at_uneven_times_stays_on_the_gpu_where_an_even_one_is_too_small(standin):
+    times = np.arange(500) + np.random.default_rng(0).uniform(-0.3, 0.3, 500)
+    with handing_over(2000):
+        even = counted(standin, spread(1, 500, 3).signals, spectrum=False)[1]
+        uneven = counted(standin, spread(1, 500, 3, times=times).signals, times=times, spectrum=False)[1]
+    assert even["kernel project"] == 0 < uneven["kernel project"]

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 TRIALS = 1 << 18
 """Samples that one signal's trials of a kind may pass over in a round: about a quarter of a second's work."""
 
+_EVEN = 16
+"""Times as many where sampling is even, and closed forms make a trial that much cheaper."""
+
 STRONG = 0.5
 """The power from which an alias and a blend with any other can outgrow the line itself."""
 
@@ -87,8 +90,9 @@ def under_clusters(floor: Floor, survey: Survey, growing: Array) -> Floor:
 def affordable(problem: Problem, row: Array, promise: Array, samples: int = TRIALS) -> Array:
     """The ascending places, in a list of trials, of each signal's most promising."""
     xp = problem.xp
-    if not is_long(problem) or not len(row):
+    most = max(samples * (1 if is_long(problem) else _EVEN) // problem.length, 2)
+    if len(row) <= most or problem.length <= FEW_TIMES:
         return xp.arange(len(row))
     order = xp.lexsort(xp.stack([-promise, 1.0 * row]))
     rank = xp.arange(len(row)) - xp.searchsorted(row[order], row[order])
-    return xp.sort(order[rank < max(samples // problem.length, 2)])
+    return xp.sort(order[rank < most])

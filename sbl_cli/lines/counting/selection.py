@@ -72,7 +72,7 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             steps = xp.where(guessed[rows] | crowded, budget.STEPS, MOST_STEPS)
             loudest = _SWAMPED * quietest[rows]
             terms = some, start, background.take(rows), room, loudest, steps, not round_
-            state, moved, grown, new = where_quicker(start, some.samples.size, _move, *terms)
+            state, moved, grown, new = where_quicker(start, some.effort, _move, *terms)
             quietest[rows] = xp.minimum(quietest[rows], state.fit.rss)
             last = round_ >= (budget.MOVES if crowded else _FIRST_MOVES if first else _MOST_MOVES)
             stalled[rows] += grown & (size < record[rows])

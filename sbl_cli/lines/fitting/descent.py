@@ -67,7 +67,7 @@ def refine(
     """
     zeros = problem.xp.zeros(len(problem))
     course = _Course(noise, zeros + goal, zeros + most_steps, zeros + 1e-4, zeros + _UNKNOWN)
-    return where_quicker(lines, problem.samples.size, _descend, problem, lines.copy(), None, course, 0, tol, hasty)
+    return where_quicker(lines, problem.effort, _descend, problem, lines.copy(), None, course, 0, tol, hasty)
 
 
 def _descend(
@@ -96,8 +96,8 @@ def _descend(
                 break
             problem, fit, course = problem.take(keep), fit.take(keep), course.take(keep)
             rows, step, least = rows[keep], step[keep], None if least is None else least[keep]
-            if is_small(rows, samples := problem.samples.size):
-                best.put(rows, where_quicker(rows, samples, _descend, problem, None, fit, course, taken, tol, hasty))
+            if is_small(rows, effort := problem.effort):
+                best.put(rows, where_quicker(rows, effort, _descend, problem, None, fit, course, taken, tol, hasty))
                 break
         tried = evaluate(problem, _moved(problem, fit.lines, step, least), fit.amplitudes)
         better = tried.rss < fit.rss

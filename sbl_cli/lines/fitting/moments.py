@@ -10,7 +10,7 @@ from sbl_cli.lines.fitting.closed_forms import closed_forms
 from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms, Drifting, drifting_atoms, transformed
 from sbl_cli.lines.fitting.transforms import is_even_on_cpu, transforms
 from sbl_cli.lines.model import shapes
-from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.model.problem import Problem, distinct
 
 _CALL = 10_000
 """What a transform costs whatever its size, with its share of loading the library, in the units of `_dear`."""
@@ -75,7 +75,7 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     whole = closed_forms(problem, shapes.poles(lefts), shapes.poles(rights), highest)
     total = [moment[:, :, None] for moment in whole]
     total = (total + total[-1:] * 2)[: highest + 1]
-    if problem.touched:
+    if problem.touched and right.size:
         parts = _summed(problem, left, right, highest, mirrored, *problem.reweighted)
         total = [whole - part for whole, part in zip(total, parts, strict=True)]
     return _patched(problem, lefts, rights, total, left.shape[1], shapes.DRIFT)
@@ -105,11 +105,13 @@ def _dear(problem: Problem, lefts: Array, right: Array, highest: int) -> bool:
     The times are measured ones, in units of what one atom takes at one sample. A line that decays is written out.
     """
     summing = problem.touched * (right.shape[1] * (lefts.shape[2] + right.shape[2]) + 6)
-    transforming = (highest + 1) * (2.5 * problem.length + 6 * lefts[0, ..., 0].size * right.shape[2] + _CALL)
-    if summing <= transforming or not right.size:
+    if summing <= _CALL or not right.size:
         return False
+    grids = len(distinct(problem.all_weights)) / len(right)
+    transforming = (highest + 1) * (2.5 * problem.length * grids + 6 * lefts[0, ..., 0].size * right.shape[2] + _CALL)
     decaying = right.shape[-1] > 1 and int((~problem.xp.isnan(right[..., shapes.DECAY])).sum()) / len(right)
-    return summing > transforming + decaying * problem.length * (10 + lefts.shape[2] / 4)
+    passes = lefts.shape[1] / right.shape[1] * (highest // 2 + 1)
+    return summing > transforming + decaying * passes * problem.length * (2 + lefts.shape[2] / 25)
 
 
 def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int) -> list[Array]:
@@ -120,11 +122,13 @@ def _window(problem: Problem, left: Array, right: Array, highest: int, runs: int
     xp, u, differences = problem.xp, problem.u, right[..., None, :, 0] - left[..., :, None, 0]
     count, _, *size = differences.shape
     runs = 1 if is_even_on_cpu(problem) else runs
-    weights = problem.all_weights + xp.zeros((count, 1, 1))
+    weights = distinct(problem.all_weights)
     values = xp.concatenate([weights * (1j**power * u**power) for power in range(highest + 1)], axis=1)
-    parts = [transforms(problem, -run).adjoint(values) for run in differences.reshape(count, runs, -1).swapaxes(0, 1)]
-    sums = xp.concatenate(parts, axis=2).reshape(count, highest + 1, weights.shape[1], -1, *size)
-    return list(sums.transpose(1, 0, 3, 2, 4, 5))
+    parts = []
+    for run in differences.reshape(count, runs, -1).swapaxes(0, 1):  # signals with the same weights share a transform
+        sums = transforms(problem, -run.reshape(len(weights), -1)).adjoint(values).swapaxes(0, 1)
+        parts.append(sums.reshape(highest + 1, weights.shape[1], count, -1, *size))
+    return list(xp.concatenate(parts, axis=3).transpose(0, 2, 3, 1, 4, 5))
 
 
 def _patched(

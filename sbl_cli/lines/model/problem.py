@@ -22,6 +22,9 @@ The normal equations of a pair lose digits as the fourth power of their distance
 _BEYOND = log(20)
 """Twice the default band lies beyond it, so at these odds its false alarms add a tenth to the rate."""
 
+_UNEVEN_EFFORT = 8
+"""A step of the fit takes 5 times as long for a sample with a few lines at uneven times, and 30 with hundreds."""
+
 _PER_ROW = "samples", "weights", "count", "mass", "known_noise", "quantum", "variances", "extra", "sidelobe", "tapered"
 
 
@@ -33,6 +36,11 @@ def following(values: Array) -> Array:
 def preceding(values: Array) -> Array:
     """What comes before each value along the last axis, cyclically."""
     return namespace(values).concatenate([values[..., -1:], values[..., :-1]], axis=-1)
+
+
+def distinct(values: Array) -> Array:
+    """Only the first row, where all are views of it."""
+    return values[:1] if len(values) and not values.strides[0] else values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +91,11 @@ class Problem:
     @property
     def length(self) -> int:
         return int(self.samples.shape[-1])
+
+    @property
+    def effort(self) -> int:
+        """The even samples whose fit takes a CPU as long."""
+        return int(self.samples.size) * (1 if self.times is None else _UNEVEN_EFFORT)
 
     @property
     def real(self) -> bool:
@@ -139,10 +152,12 @@ class Problem:
     @cached_property
     def reweighted(self) -> tuple[Array, Array]:
         """(B, 1 or L, T) places that include all samples whose weight is not 1, or the taper's; and what they lack."""
-        lack = self.taper - self.all_weights
+        xp, lack = self.xp, self.taper - distinct(self.all_weights)
         usual = lack == 0
-        places = self.xp.argsort(usual, axis=-1, kind="stable")[..., : self.length - int(usual.sum(axis=-1).min())]
-        return places, self.xp.take_along_axis(lack, places, axis=-1)
+        count = self.length - int(usual.sum(axis=-1).min())
+        places = xp.argsort(usual if count else usual[..., :1], axis=-1, kind="stable")[..., :count]
+        shape = len(self), *places.shape[1:]
+        return xp.broadcast_to(places, shape), xp.broadcast_to(xp.take_along_axis(lack, places, axis=-1), shape)
 
     @property
     def touched(self) -> int:
@@ -151,10 +166,10 @@ class Problem:
 
     @property
     def taper(self) -> Array:
-        """(B, 1, N), or 1."""
+        """(B or 1, 1, N), or 1."""
         if self.tapered is None:
             return 1.0
-        return self.xp.where(self.tapered[:, None, None], self.xp.asarray(taper.weights(self.length)), 1)
+        return self.xp.where(distinct(self.tapered)[:, None, None], self.xp.asarray(taper.weights(self.length)), 1)
 
     @property
     def may_alias(self) -> Array:
@@ -234,4 +249,11 @@ class Problem:
         return self if len(rows) == len(self) else self.take(rows)
 
     def take(self, rows: Array) -> Problem:
-        return replace(self, **{name: part[rows] for name in _PER_ROW if (part := getattr(self, name)) is not None})
+        """The trials and regions of a lone signal share its arrays, since it may be long."""
+        count = len(self.mass[rows]) if len(distinct(self.mass)) == 1 else 0
+
+        def of(part: Array) -> Array:
+            shared = count > 1 and len(distinct(part)) == 1
+            return self.xp.broadcast_to(part[:1], (count, *part.shape[1:])) if shared else part[rows]
+
+        return replace(self, **{name: of(part) for name in _PER_ROW if (part := getattr(self, name)) is not None})

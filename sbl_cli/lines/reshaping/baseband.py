@@ -11,8 +11,8 @@ from math import pi
 
 from sbl_cli.devices import Array
 from sbl_cli.lines.evidence.floor import along_record
-from sbl_cli.lines.fitting.sums import Atoms
-from sbl_cli.lines.model.problem import Problem
+from sbl_cli.lines.fitting.sums import Atoms, bin_sums
+from sbl_cli.lines.model.problem import Problem, distinct
 from sbl_cli.lines.model.shapes import FREQUENCY, atoms
 
 _EMPTY = 1e-3
@@ -41,8 +41,8 @@ class Baseband:
         shift = xp.clip(centre - size, 0, top - points / 2) if whole.real else centre
         weights = None
         if whole.weights is not None or whole.times is not None:
-            held = along_record(whole, whole.all_weights.reshape(-1, 1, n), points) * share + _EMPTY
-            weights = held.reshape(*whole.all_weights.shape[:2], points) + xp.zeros((len(whole), 1, 1))
+            held = along_record(whole, distinct(whole.all_weights).reshape(-1, 1, n), points) * share + _EMPTY
+            weights = held.reshape(-1, whole.all_weights.shape[1], points) + xp.zeros((len(whole), 1, 1))
         empty = replace(
             whole,
             samples=xp.zeros((*whole.samples.shape[:2], points), whole.samples.dtype),
@@ -55,7 +55,7 @@ class Baseband:
             tapered=None,
         )
         bins = centre[:, None] + xp.arange(-size // 2, size // 2)
-        sums = Atoms(whole, bins[..., None]).project(whole.weighted(whole.samples))[0] / n
+        sums = bin_sums(whole, bins) / n
         if whole.real:  # a bin stands for its mirror image too, unless it is its own
             sums *= (xp.sign(bins) + xp.sign(top - bins))[:, None].clip(0)
         residual = cls(whole, empty, shift).waveform(bins[..., None], sums)

@@ -19,7 +19,7 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.evidence import broad, score
 from sbl_cli.lines.fitting.moments import Products, amplitudes_of, coefficients
 from sbl_cli.lines.fitting.normal import adjoint, diagonal
-from sbl_cli.lines.fitting.sums import Atoms
+from sbl_cli.lines.fitting.sums import bin_sums
 from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.lines.model.problem import Problem
 from sbl_cli.lines.model.shapes import FREQUENCY, STEADY
@@ -145,7 +145,7 @@ class Neighbourhood:
             first = min(max(-int(bins[:, 0].max()), 0), window // 2)
             bins, level = bins[:, first:], level[:, first:]
         lines, scale = bins[..., None], 0.5 if one_sided else 1.0
-        sums = Atoms(problem, lines).project(problem.weighted(problem.samples))[0]
+        sums = bin_sums(problem, bins)
         if one_sided:
             problem = problem.with_samples(xp.broadcast_to(xp.zeros(1, complex), problem.samples.shape))
         gram = _products(problem, bins, lines, 0)(0, 0)[:, 0]

@@ -123,7 +123,7 @@ def _lines(done: Array, groups: list[Settled], reference: float, mix: Array | No
         if len(wanted) and group.state.fit.size:
             group = group if len(wanted) == len(group.rows) else group.take(wanted)
             terms = group.state, group.rows, reference, None if mix is None else mix[group.rows]
-            tables.append(where_quicker(done, group.state.residual.size, tabulate, *terms))
+            tables.append(where_quicker(done, group.state.problem.effort, tabulate, *terms))
     return Table.join(tables or [Table.empty(problem.xp, problem.snapshots)])
 
 

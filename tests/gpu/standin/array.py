@@ -21,6 +21,7 @@ class ndarray:
         self.machine, self.host, self.gpu = machine, host, machine.current
 
     shape = property(lambda self: self.host.shape)
+    strides = property(lambda self: self.host.strides)
     ndim = property(lambda self: self.host.ndim)
     size = property(lambda self: self.host.size)
     dtype = property(lambda self: self.host.dtype)
