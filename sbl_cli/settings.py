@@ -68,7 +68,7 @@ class Settings:
     false_alarm: float = option(0.01, "P", "Chance of any false line in a signal.")
     joint: bool = option(False, None, "Rows are snapshots that share their frequencies.")
     damped: bool = option(False, None, "Lines decay; adds their decay rate and Q.")
-    keep_outliers: bool = option(False, None, "Give every sample its full weight.")
+    keep_outliers: bool = option(False, None, "Take every sample as it is, at its full weight.")
     harmonics: bool = option(False, None, "Find harmonic families and sidebands, and measure distortion.")
     fundamental: float | None = option(None, "F", "Report only the harmonics of the tone near F.")
     full_scale: float | None = option(None, "A", "The peak amplitude that ENOB refers to.")

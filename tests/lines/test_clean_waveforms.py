@@ -5,9 +5,9 @@ import pytest
 from scipy.signal import sawtooth
 
 from sbl_cli import estimate
-from sbl_cli.lines.fitting import moments
+from sbl_cli.lines import search
+from sbl_cli.lines.fitting import descent
 from sbl_cli.lines.model.rounding import quantum
-from sbl_cli.lines.starts import combs
 
 RATE = 44_100
 
@@ -26,19 +26,6 @@ def sixteen_bits(wave):
 
 def lines(wave):
     return estimate(wave, fs=RATE, spectrum=False).lines
-
-
-@pytest.fixture
-def drifting(monkeypatch):
-    """For each set of moments, the lines of one signal that drift."""
-    found, written_out = [0], moments._written_out
-
-    def counted(problem, left, right, *rest):
-        found.append((~np.isnan(right[0, ..., 2:])).sum())
-        return written_out(problem, left, right, *rest)
-
-    monkeypatch.setattr(moments, "_written_out", counted)
-    return found
 
 
 @pytest.mark.parametrize("wave", [faded(RATE), sixteen_bits(faded(RATE))], ids=["exact", "16 bits"])
@@ -62,16 +49,24 @@ def test_lines_under_one_step_stay_where_together_they_are_more_than_rounding():
     assert set(found["shape"]) == {"steady"} and np.sum(found["amplitude"] < 0.8) > 200
 
 
-def test_weak_harmonics_that_are_found_as_bumps_join_the_fit_without_a_drift(drifting):
-    found = lines(abs(sine(20_000, 50.1)))
-    assert len(found["frequency"]) > 1000 and max(drifting) < 40
+def test_hundreds_of_steady_harmonics_are_never_fitted_with_more_than_a_few_drifts(monkeypatch):
+    """Neither as a comb, nor where bumps of the floor turn out to be more of them."""
+    sizes, evaluate = [], descent.evaluate
+
+    def checked(problem, lines, *rest):
+        sizes.append(lines.shape[1])
+        assert lines.shape[1] <= 128 or np.sum(~np.isnan(lines[..., 2:])) < 20
+        return evaluate(problem, lines, *rest)
+
+    monkeypatch.setattr(descent, "evaluate", checked)
+    monkeypatch.setattr(search, "_MOST_ROUNDS", 1)
+    lines(sawtooth(2 * np.pi * 333.3 / RATE * np.arange(RATE), 0.5).astype("f4"))
+    assert max(sizes) > 600
 
 
-def test_a_comb_is_not_tried_among_hundreds_of_lines(monkeypatch):
-    sizes, fitted = [0], combs._fitted
-    monkeypatch.setattr(combs, "_fitted", lambda *terms: sizes.append(len(terms[2])) or fitted(*terms))
-    found = lines(sawtooth(2 * np.pi * 333.3 / RATE * np.arange(24_000), 0.5).astype("f4"))
-    assert len(found["frequency"]) > 400 and max(sizes) <= 128
+def test_the_narrow_residual_of_a_clean_pulse_has_no_loud_stretch():
+    pulse = np.exp(-(np.linspace(-4, 4, 6000) ** 2)) * sine(6000, 1000.3)
+    assert estimate(pulse, spectrum=False).outliers == [0]
 
 
 @pytest.mark.parametrize("kind", [np.float64, np.float32, sixteen_bits])

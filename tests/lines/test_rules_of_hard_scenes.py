@@ -1,13 +1,17 @@
 """Hard scenes that one rule of the search decides. A bound lies between the results with the rule and without it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import butter, sosfilt
 
 from sbl_cli import estimate
 from sbl_cli.lines import search
+from sbl_cli.lines.counting.trials import Trials
+from sbl_cli.lines.evidence.noise import Background
 from sbl_cli.lines.fitting import descent
-from tests.lines.scenes import coloured, complete, counts, noise, orbit, resonances, rumble, spaced, tones
+from tests.lines.scenes import coloured, complete, counts, noise, orbit, problem_of, resonances, rumble, spaced, tones
 
 N = 512
 
@@ -212,6 +216,24 @@ def test_a_line_on_steep_noise_survives_the_finding_of_a_strong_trend():
     signals = coloured(rng, 12, N, np.poly([0.9, 0.9])) + 1600 + 500 * u + 160 * u**2
     signals += tones(N, 38.3, 6, rng.uniform(0, 7, (12, 1)))
     assert steady_at(estimate(signals), 38.3) == 12
+
+
+def test_weights_that_do_not_converge_are_left_as_they_are(rounds):
+    rng, t = np.random.default_rng(0), np.arange(2048)
+    start, phases = rng.uniform(200, 900, (3, 1)), rng.uniform(0, 7, (3, 3))
+    waves = tones(2048, 10.004 * np.array([1, 3, 5]), np.array([325, 15, 9]), phases, True)
+    estimate(waves * np.where((t > start) & (t < start + 600), 0.6, 1) + rng.normal(0, 0.3, waves.shape))
+    assert len(rounds) < 13
+
+
+def test_a_long_even_record_tries_only_the_most_promising_of_many_merges(monkeypatch):
+    tried, run = [], Trials._run
+    monkeypatch.setattr(Trials, "_run", lambda self, row, *rest: tried.append(len(row)) or run(self, row, *rest))
+    rng, n = np.random.default_rng(0), 2**17
+    lines = (1000.3 + 50 * np.arange(40)[:, None] + [0, 0.1]).reshape(1, -1, 1)
+    problem = replace(problem_of(noise(rng, (1, 1, n))), centred=True)
+    Trials.of(problem, descent.evaluate(problem, lines), Background()).merges()
+    assert tried == [2**22 // n]
 
 
 def test_rounds_that_wait_for_a_step_are_not_circles():

@@ -1,6 +1,7 @@
-"""Limits on the search in a long record with uneven times or error bars, where a trial passes over all samples.
+"""Limits on the search in a long record, where a trial passes over all samples.
 
-Such a record finds its lines in bulk, and then tries the moves that promise most. With few lines that is all of them.
+It tries the moves that promise most; with few lines that is all of them. With uneven times or error bars it also finds
+its lines in bulk.
 """
 
 from __future__ import annotations
