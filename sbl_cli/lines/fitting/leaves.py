@@ -123,8 +123,8 @@ def dirichlet(left: Array, right: Array, n: int, highest: int) -> list[Array]:
 @dirichlet.on_cpu
 def _dirichlet_on_cpu(left: Array, right: Array, n: int, highest: int) -> list[Array]:
     rows = prod(left.shape[:-1])
-    sides = (np.ascontiguousarray(side, float).reshape(rows, side.shape[-1]) for side in (left, right))
-    out = _dirichlet(*sides, float(n), min(highest, 2))
+    lefts, rights = (np.ascontiguousarray(side, float).reshape(rows, side.shape[-1]) for side in (left, right))
+    out = _dirichlet(lefts, rights, float(n), min(highest, 2))
     return list(out.reshape(len(out), *left.shape, right.shape[-1]))
 
 
