@@ -15,13 +15,30 @@ from sbl_cli.spectrum.batch import Grid
 _DIRECT_UP_TO, _DIRECT_ON_GPU_UP_TO = 1 << 17, 1 << 23
 """Entries of Φ up to which storing it beats a non-uniform FFT."""
 
+_COARSE_FROM = 5e-11
+"""The accuracy that finufft still reaches on a grid 1.5 times as fine as its modes, a third sooner than with 2."""
+
+
+def attainable(phase: float) -> float:
+    """The relative accuracy of Fourier sums: the rounding of phases up to so many radians, or finufft's own limit."""
+    return max(1e-13, 2e-16 * phase)
+
+
+def nufft_plan(kind: int, modes: int | tuple[int], count: int, accuracy: float, sign: int) -> Any:
+    """Of finufft, whose own threads would hang any process that is forked later."""
+    import finufft
+
+    return finufft.Plan(
+        kind, modes, count, accuracy, sign, nthreads=1, upsampfac=2.0 if accuracy < _COARSE_FROM else 1.5
+    )
+
 
 class Transform:
     """Products with Φ[n, m] = exp(2πi·f[m]·times[n]) and its adjoint, to a relative error near `accuracy`."""
 
     def __init__(self, times: Array, grid: Grid) -> None:
         self.xp, self.times, self.grid = namespace(times), times, grid
-        self.accuracy = max(1e-13, 2e-16 * grid.size)  # as near as finufft allows
+        self.accuracy = attainable(grid.size)
         self.matrix: Array | None = None
         if len(times) * grid.size <= (_DIRECT_UP_TO if self.xp is np else _DIRECT_ON_GPU_UP_TO):
             self.matrix = _phasor(times[:, None] * self._frequencies())
@@ -60,13 +77,8 @@ class Transform:
         return Gridding(self.times[None], -self._frequencies()[None])
 
     def _nufft(self, kind: int, values: np.ndarray, length: int) -> np.ndarray:
-        import finufft
-
-        sign = 1 if kind == 2 else -1
-
         def transform(rows: np.ndarray, out: np.ndarray) -> None:
-            # The library's own threads would hang any process that is forked later, and it warns of hyper-threading.
-            plan = finufft.Plan(kind, (self.grid.size,), len(rows), self.accuracy, sign, nthreads=1, upsampfac=2.0)
+            plan = nufft_plan(kind, (self.grid.size,), len(rows), self.accuracy, 1 if kind == 2 else -1)
             plan.setpts(self.angles)
             plan.execute(rows, out=out)
 
@@ -105,15 +117,12 @@ class _ThirdType:
         self.plan: tuple[int, Any] = -1, None  # the last row's alone, since each holds a grid
 
     def __call__(self, strengths: np.ndarray) -> np.ndarray:
-        import finufft
-
         stack = np.ascontiguousarray(strengths, complex)
         sums = np.empty((*stack.shape[:2], self.points[1].shape[1]), complex)
         for row, snapshot in np.ndindex(stack.shape[:2]):
             if self.plan[0] != row:
                 sources, targets = (points[row % len(points)] for points in self.points)
-                accuracy = max(1e-13, 2e-16 * np.ptp(sources) * np.ptp(targets))  # the phases' own rounding
-                self.plan = row, finufft.Plan(3, 1, 1, accuracy, 1, nthreads=1, upsampfac=2.0)
+                self.plan = row, nufft_plan(3, 1, 1, attainable(np.ptp(sources) * np.ptp(targets)), 1)
                 self.plan[1].setpts(sources, s=targets)
             self.plan[1].execute(stack[row, snapshot], out=sums[row, snapshot])
         return sums

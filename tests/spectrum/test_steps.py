@@ -6,7 +6,7 @@ import pytest
 from sbl_cli import devices
 from sbl_cli.spectrum import gradients, interpolation, models, toeplitz
 from sbl_cli.spectrum.batch import Grid
-from sbl_cli.spectrum.fourier import Transform
+from sbl_cli.spectrum.fourier import Transform, scattered_sums
 from sbl_cli.spectrum.gaps import GapStep, ProbedGapStep
 from sbl_cli.spectrum.levinson import levinson
 from sbl_cli.spectrum.uneven import UnevenStep
@@ -167,3 +167,13 @@ def test_transform_gives_the_direct_sums(size):
     values, weights = noise(rng, 2, 3, 100), noise(rng, 2, size)
     np.testing.assert_allclose(Transform(times, grid).adjoint(values), values @ atoms.conj(), atol=1e-9)
     np.testing.assert_allclose(Transform(times, grid).forward(weights), weights @ atoms.T, atol=1e-8)
+
+
+@pytest.mark.parametrize("size", [2**16, 2**19])
+def test_long_fourier_sums_have_their_stated_accuracy(size):
+    rng = np.random.default_rng(0)
+    times, values, some = np.sort(rng.uniform(0, size / 4, 50)), rng.normal(size=50), rng.integers(size, size=500)
+    transform, expected = Transform(times, Grid(0, 1 / size, size)), np.exp(-2j * np.pi * np.outer(some / size, times))
+    scattered = scattered_sums(times[None], -some[None] / size)(values[None, None])[0, 0]
+    for found in transform.adjoint(values)[some], scattered:
+        assert abs(found - expected @ values).max() < transform.accuracy * abs(values).sum()

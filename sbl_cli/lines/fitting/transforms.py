@@ -11,7 +11,7 @@ import numpy as np
 
 from sbl_cli.devices import Array
 from sbl_cli.lines.model.problem import Problem
-from sbl_cli.spectrum.fourier import scattered_sums
+from sbl_cli.spectrum.fourier import attainable, nufft_plan, scattered_sums
 
 
 class _AtAnyTimes:
@@ -62,9 +62,7 @@ class _AtEvenTimes:
 @lru_cache(maxsize=2)
 def _plan(kind: int, n: int, thread: int) -> Any:
     """Making one takes as long as using it. It holds its points, so each thread has its own."""
-    import finufft
-
-    return finufft.Plan(kind, (n,), 1, max(1e-13, 2e-16 * n), 1 if kind == 1 else -1, nthreads=1, upsampfac=2.0)
+    return nufft_plan(kind, (n,), 1, attainable(n), 1 if kind == 1 else -1)
 
 
 Transforms: TypeAlias = _AtEvenTimes | _AtAnyTimes
