@@ -1,5 +1,9 @@
 """Which runs load the compiled kernels."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -49,3 +53,14 @@ def test_progress_is_reported_during_the_line_fit_too():
     heard = []
     analysis.analyse(Signals(samples=spread(1, 64, 3).signals[:, None]), Settings(), on_iteration=heard.append)
     assert heard[0] > 0 and heard[-2:] == [0, 0]
+
+
+def test_a_large_run_on_plain_lines_without_the_spectrum_loads_no_compiler():
+    """Loading Numba would take longer than all of its work."""
+    script = """if True:
+        import sys, sbl_cli
+        from benchmarks.scenes import spread
+        sbl_cli.estimate(spread(4, 65536, 3).signals, spectrum=False)
+        assert "numba" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], check=True)

@@ -9,7 +9,6 @@ import pytest
 from sbl_cli.lines.fitting import normal
 from sbl_cli.lines.fitting.descent import refine
 from sbl_cli.lines.fitting.fit import evaluate, heights
-from sbl_cli.lines.fitting.leaves import dirichlet, phasors
 from sbl_cli.lines.fitting.moments import moments
 from sbl_cli.lines.fitting.sums import bin_sums
 from sbl_cli.lines.fitting.uncertainty import spread
@@ -124,17 +123,6 @@ def test_rows_that_share_one_signals_arrays_are_as_its_copies(monkeypatch, trans
     expected = evaluate(copies, lines)
     for name, found in vars(evaluate(shared, lines)).items():
         np.testing.assert_allclose(found, getattr(expected, name), rtol=1e-8, atol=1e-9, err_msg=name)
-
-
-@pytest.mark.parametrize("lines", [0, 1, 4])
-@pytest.mark.parametrize("n", [64, 4097])
-def test_compiled_kernels_are_their_portable_forms(lines, n):
-    poles = np.array([[[0, 3.2, 3.25, n / 2]], [[-20.5, 1, 2, 17.3]]])[..., :lines]
-    for left, highest in itertools.product([poles, -poles, poles[..., 1:]], range(5)):
-        terms = left, poles, n, highest
-        np.testing.assert_allclose(dirichlet.cpu(*terms), dirichlet.portable(*terms), atol=1e-11 * n, strict=True)
-    for terms in (poles[:, 0], -0.49, 1 / n, 13), (poles[:, 0] + 0.5j, 0.0, 8 / n, 64):
-        np.testing.assert_allclose(phasors.cpu(*terms), phasors.portable(*terms), atol=1e-12, strict=True)
 
 
 @pytest.mark.parametrize("decaying", [False, True])

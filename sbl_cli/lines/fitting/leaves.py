@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from math import cos, pi, prod, sin
+from math import pi
 
-import numpy as np
-
-from sbl_cli.devices import Array, jit, leaf, namespace
+from sbl_cli.devices import Array, leaf, namespace
 from sbl_cli.devices.launch import RowSums, launch, launch_each
 
 _MOST_FUSED_LINES = 32
@@ -23,25 +21,6 @@ def phasors(poles: Array, first: float, step: float, count: int) -> Array:
     while done < count:
         table[:, done : 2 * done] = table[:, : min(done, count - done)] * ratio
         done, ratio = 2 * done, ratio * ratio
-    return table
-
-
-@phasors.on_cpu
-def _phasors_on_cpu(poles: Array, first: float, step: float, count: int) -> Array:
-    return _phasors(np.ascontiguousarray((2j * pi) * poles), float(first), float(step), count)
-
-
-@jit
-def _phasors(turns: Array, first: float, step: float, count: int) -> Array:
-    table = np.empty((len(turns), count, turns.shape[1]), np.complex128)
-    for row in range(len(turns)):
-        for k in range(turns.shape[1]):
-            table[row, 0, k] = np.exp(turns[row, k] * first) if first else 1
-            done, ratio = 1, np.exp(turns[row, k] * step)
-            while done < count:
-                for j in range(min(done, count - done)):
-                    table[row, done + j, k] = table[row, j, k] * ratio
-                done, ratio = 2 * done, ratio * ratio
     return table
 
 
@@ -118,38 +97,6 @@ def dirichlet(left: Array, right: Array, n: int, highest: int) -> list[Array]:
     slope = (wide.real - value * narrow.real / n) * cosecant / 2
     bend = value * xp.where(same, (1 / n**2 - 1) / 12, (1 / n**2 - 1) / 4) - narrow.real * cosecant * slope / n
     return [value, slope, bend][: highest + 1]
-
-
-@dirichlet.on_cpu
-def _dirichlet_on_cpu(left: Array, right: Array, n: int, highest: int) -> list[Array]:
-    rows = prod(left.shape[:-1])
-    lefts, rights = (np.ascontiguousarray(side, float).reshape(rows, side.shape[-1]) for side in (left, right))
-    out = _dirichlet(lefts, rights, float(n), min(highest, 2))
-    return list(out.reshape(len(out), *left.shape, right.shape[-1]))
-
-
-@jit
-def _dirichlet(left: Array, right: Array, n: float, highest: int) -> Array:
-    out, ends = np.empty((highest + 1, *left.shape, right.shape[1])), np.empty((4, right.shape[1]))
-    for row in range(len(left)):
-        for j in range(right.shape[1]):
-            angle = pi * right[row, j]
-            ends[0, j], ends[1, j], ends[2, j], ends[3, j] = cos(angle), sin(angle), cos(angle / n), sin(angle / n)
-        for i in range(left.shape[1]):
-            angle = pi * left[row, i]
-            x, y, u, v = cos(angle), sin(angle), cos(angle / n), sin(angle / n)
-            for j in range(right.shape[1]):
-                wide_cos, wide_sin = x * ends[0, j] + y * ends[1, j], x * ends[1, j] - y * ends[0, j]
-                narrow_cos, narrow_sin = u * ends[2, j] + v * ends[3, j], u * ends[3, j] - v * ends[2, j]
-                same = abs(narrow_sin) < 1e-4 / n
-                cosecant = 0.0 if same else 1 / narrow_sin
-                out[0, row, i, j] = value = n * wide_cos * narrow_cos if same else wide_sin * cosecant
-                if highest:
-                    out[1, row, i, j] = slope = (wide_cos - value * narrow_cos / n) * cosecant / 2
-                    if highest > 1:
-                        bend = value * (1 / n**2 - 1) / (12 if same else 4)
-                        out[2, row, i, j] = bend - narrow_cos * cosecant * slope / n
-    return out
 
 
 @dirichlet.on_gpu
