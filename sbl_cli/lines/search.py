@@ -30,7 +30,7 @@ _MOST_ROUNDS = 14
 """A cap, which only signals with dozens of broad and crowded lines reach. Steps and bulk growth get the first half."""
 
 _MOST_REWEIGHTINGS = 5
-"""Weights that converge take up to four. A hump and its weights can chase each other for ever, as at a dip's edges."""
+"""So that rounds are left to settle the rest. A hump and its weights can chase each other for ever, as at a dip."""
 
 _FIRST_LINES = 12
 """A round may double a few lines, or quadruple many, and add so many, before the floor can explain them instead."""

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from sbl_cli.devices import Array, namespace
-from sbl_cli.lines.fitting.sums import Atoms, transformed
+from sbl_cli.lines.fitting.sums import Atoms
 from sbl_cli.lines.model.cells import cells_of
 from sbl_cli.lines.model.lineset import Columns, padded
 from sbl_cli.lines.model.problem import Problem
@@ -137,12 +137,8 @@ class Humps(Columns):
 
     def waveform(self, problem: Problem, places: Array, used: Array) -> Array:
         """(T, L, N) the sum of those humps' posterior means."""
-        total = 0 * problem.samples
-        step = max(places.shape[1], 1) if transformed(problem, places.shape[1] * ATOMS // 2) else 1
-        for k in range(0, places.shape[1], step):
-            lines, amplitudes, _ = self.atoms_of(places[:, k : k + step], used[:, k : k + step])
-            total += Atoms(problem, lines).synthesise(amplitudes)
-        return total
+        lines, amplitudes, _ = self.atoms_of(places, used)
+        return Atoms(problem, lines).synthesise(amplitudes) if lines.size else 0 * problem.samples
 
     def on_axis(self, problem: Problem) -> Spectra:
         xp = problem.xp

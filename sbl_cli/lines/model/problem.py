@@ -23,7 +23,7 @@ _BEYOND = log(20)
 """Twice the default band lies beyond it, so at these odds its false alarms add a tenth to the rate."""
 
 _UNEVEN_EFFORT = 8
-"""A step of the fit takes 5 times as long for a sample with a few lines at uneven times, and 30 with hundreds."""
+"""A step of the fit takes 7 times as long for a sample with a few lines at uneven times, and 50 with hundreds."""
 
 _PER_ROW = "samples", "weights", "count", "mass", "known_noise", "quantum", "variances", "extra", "sidelobe", "tapered"
 
