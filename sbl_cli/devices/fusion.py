@@ -31,6 +31,12 @@ def fused(function: F) -> F:
     @wraps(function)
     def call(*groups: Any) -> Any:
         xp = namespace(groups[0][0])
-        return function(*groups) if xp is np else type(groups[0])(*kernel(xp, *map(type, groups))(*chain(*groups)))
+        if xp is np:
+            return function(*groups)
+        # CuPy 14.2 combines two plain numbers in half precision, so they go as arrays.
+        values = list(chain(*groups))
+        numbers = iter(xp.asarray([[value] for value in values if isinstance(value, float)]))
+        arrays = [next(numbers) if isinstance(value, float) else value for value in values]
+        return type(groups[0])(*kernel(xp, *map(type, groups))(*arrays))
 
     return cast(F, call)

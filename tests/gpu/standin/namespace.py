@@ -99,7 +99,7 @@ def _system(machine):
         free_all_blocks=lambda: machine.counts.update(["releases"]),
     )
     return {
-        "fuse": lambda kernel_name: lambda function: function,
+        "fuse": lambda kernel_name: _fused,
         "RawKernel": partial(RawKernel, machine),
         "get_default_memory_pool": lambda: pool,
         "fft.config.get_plan_cache": lambda: _like(cupy.fft._cache.PlanCache, clear=lambda: None),
@@ -111,6 +111,11 @@ def _system(machine):
         "cuda.runtime.memGetInfo": lambda: (machine.memory - machine.used, machine.memory),
         "cuda.runtime.deviceSynchronize": machine.wait,
     }
+
+
+def _fused(function):
+    """Plain numbers get half precision, in which CuPy 14.2 combines them."""
+    return lambda *values: function(*(np.float16(value) if isinstance(value, float) else value for value in values))
 
 
 def _like(real, **methods):
