@@ -29,7 +29,8 @@ Label = TypeVar("Label")
 Reply = TypeVar("Reply")
 
 # Chunk sizes, in samples. They do not depend on the number of jobs, so that neither does any rounding.
-_GPU_CHUNK = 2**21  # enough for its launches to take a few microseconds for each short signal
+_GPU_CHUNK = 2**21  # its spectra take 0.8 GB on the host
+_GPU_CHUNK_OF_LINES = 2**24  # which shares out the launches, and the host's work on the last few signals
 
 _MOST_PIECES = 256
 _FILES_PER_TASK = 32
@@ -83,7 +84,7 @@ class Engine:
         if self._device == "cpu":
             self.chunk_weight = CPU_CHUNK if request.keep_spectrum else 2 * CPU_CHUNK
         else:
-            self.chunk_weight = _GPU_CHUNK
+            self.chunk_weight = _GPU_CHUNK if request.keep_spectrum else _GPU_CHUNK_OF_LINES
 
     @property
     def is_cold(self) -> bool:
