@@ -83,8 +83,8 @@ class Engine:
                 note(why)
         if self._device == "cpu":
             self.chunk_weight = CPU_CHUNK if request.keep_spectrum else 2 * CPU_CHUNK
-        else:
-            self.chunk_weight = _GPU_CHUNK if request.keep_spectrum else _GPU_CHUNK_OF_LINES
+        else:  # on a cluster the chunks travel, and several wait for each worker
+            self.chunk_weight = _GPU_CHUNK if request.keep_spectrum or placement.scheduler else _GPU_CHUNK_OF_LINES
 
     @property
     def is_cold(self) -> bool:
