@@ -111,12 +111,15 @@ def _loud_stretches(problem: Problem, given: Problem, residual: Array, noise: No
     problem = replace(problem, tapered=xp.ones(len(problem), bool))
     level = noise.floor_at(xp.arange(len(problem))[:, None], 1.0 * places)[0]
     gain = (level <= xp.median(level, axis=1, keepdims=True)) / xp.sqrt(level)
-    power = _normalised(problem, given, ifft(fft(residual * problem.taper + 0j) * gain[:, None]))
+    values = residual * problem.taper
+    power = _normalised(problem, given, ifft(fft(values + 0j) * gain[:, None]))
     logs = xp.log(_factors(problem, power, power > 0, given.count, inf))
     shifts = range(-_SHORTEST_STRETCH // 2, _SHORTEST_STRETCH // 2)
     logs = sum(logs[:, xp.clip(places + shift, 0, n - 1)] for shift in shifts) / len(shifts)
     logs = logs * (problem.all_weights > 0).all(axis=(1, 2))[:, None]
-    layout, values = cells_of(problem), residual * problem.taper
+    if not bool(logs.any()):
+        return xp.ones(logs.shape)
+    layout = cells_of(problem)
     spectra = (periodogram(given, each) for each in (values, values * xp.exp(logs / 2)[:, None]))
     before, after = (means(xp.asarray(layout.of_bin), each.in_bins(layout), len(layout.centres)) for each in spectra)
     loss = (xp.log(after + 1e-300) - xp.log(before + 1e-300)).mean(axis=1) - logs.mean(axis=1)
