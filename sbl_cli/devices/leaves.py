@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
-from pickle import UnpicklingError
-from typing import Any, Generic, ParamSpec, TypeVar
+from functools import update_wrapper
+from typing import Generic, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -14,46 +13,6 @@ from sbl_cli.devices.tuning import compiled
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
-
-
-class jit(Generic[P, R]):
-    """Compile a function with Numba at its first call, so that importing its module loads nothing.
-
-    The code releases the GIL, and is cached where a folder can be written. It may call other `jit` functions of
-    its own file only, since Numba's cache misses edits elsewhere.
-    """
-
-    def __init__(self, function: Callable[P, R]) -> None:
-        self.function = function
-        update_wrapper(self, function)
-
-    @cached_property
-    def _dispatcher(self) -> Any:
-        import numba
-
-        options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-        try:
-            return numba.njit(cache=True, **options)(self.function)
-        except RuntimeError:  # no writable cache folder
-            return numba.njit(**options)(self.function)
-
-    @property
-    def _numba_type_(self) -> Any:
-        """Numba asks for this when one compiled function calls another."""
-        return self._dispatcher._numba_type_
-
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            return self._dispatcher(*args, **kwargs)
-        except (EOFError, UnpicklingError):  # a cache file is cut short, perhaps that of a function that this one calls
-            for other in self.function.__globals__.values():
-                if isinstance(other, jit):
-                    other._dispatcher.recompile()  # which empties its cache
-            self._dispatcher.recompile()
-            return self._dispatcher(*args, **kwargs)
 
 
 class leaf(Generic[P, R]):

@@ -12,9 +12,10 @@ from sbl_cli.lines.counting import aliases, budget, peaks
 from sbl_cli.lines.counting.trials import NEIGHBOURS, REFITTED, Exchange, Trials
 from sbl_cli.lines.evidence.noise import Background, Noise
 from sbl_cli.lines.evidence.score import idle_parameters, margin, nearness, searched
-from sbl_cli.lines.fitting.descent import MOST_STEPS, doubtful, refine
+from sbl_cli.lines.fitting.descent import doubtful, refine
 from sbl_cli.lines.fitting.fit import TOLERANCE, Fit
 from sbl_cli.lines.fitting.normal import DENSE
+from sbl_cli.lines.fitting.strides import MOST_STEPS
 from sbl_cli.lines.model.lineset import LineSet
 from sbl_cli.lines.model.problem import Problem, following, preceding
 from sbl_cli.lines.model.rounding import may_be_rounding

@@ -16,6 +16,8 @@ from sbl_cli.spectrum.step import squared
 TOLERANCE = 0.01
 """Nats of log likelihood that a fit may leave to each line, which is then within a seventh of its error bar."""
 
+CANCELLED = 1e-5
+"""The share of an energy under which what a correction leaves of it has lost too many digits, and is found again."""
 
 _MOST_CORRECTIONS = 12
 """Each gains a factor of about 30, the overlap of lines at a window's edge, so these reach the samples' rounding."""
@@ -82,7 +84,7 @@ def _solved(problem: Problem, atoms: Atoms, normal: Normal, guess: Array | None)
         change = normal.solve(sums[0])
         guess = change if guess is None else guess + change
         rss = before - problem.per_sample * (sums[0].conj() * change).real.sum(axis=(1, 2))
-        if bool((rss > 1e-5 * before).all()):  # else the difference lost five digits
+        if bool((rss > CANCELLED * before).all()):
             break
     return guess, rss, weighted, sums
 

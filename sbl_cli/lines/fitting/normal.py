@@ -31,8 +31,11 @@ FIXED = 1e200
 _CORE, _MARGIN = 20, 10
 """Lines that a window solves for, and beside them on each side. Lines 10 bins apart overlap by at most 3%."""
 
-_RIDGE = 1e-10
+RIDGE = 1e-10
 """Added to diagonals, in proportion, so that lines which coincide leave the equations solvable."""
+
+EMPTY = 1e30
+"""Added to the diagonal for a pinned line's second column, which is zero, so that its coefficient is too."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +108,7 @@ class Normal:
                 bent - adjoint(slope) @ slope,
             )
         norms = diagonal(plain)
-        # A pinned line's second column is zero, and its coefficient must stay so.
-        norms += xp.where(norms.real < 1e-9, 1e30, _RIDGE * norms.real)
+        norms += xp.where(norms.real < 1e-9, EMPTY, RIDGE * norms.real)
         self.inverse = xp.linalg.inv(plain)
         self.coupling = self.inverse @ sloped
         self.schur = bent - adjoint(sloped) @ self.coupling
@@ -168,7 +170,7 @@ class Normal:
         total = total if head[2] == 1 else total.sum(axis=2)
         total = xp.ascontiguousarray(total.reshape(*head[:2], kinds * width, kinds * width))
         own = diagonal(total)
-        own[...] = xp.where(own > 1 / FIXED, own * (1 + _RIDGE), FIXED)
+        own[...] = xp.where(own > 1 / FIXED, own * (1 + RIDGE), FIXED)
         return total
 
     def own_inverse(self) -> tuple[Array, Array, Array]:

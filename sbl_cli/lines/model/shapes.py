@@ -16,7 +16,7 @@ from math import pi
 
 import numpy as np
 
-from sbl_cli.devices import Array, fft, namespace
+from sbl_cli.devices import Array, fft, formula, namespace
 from sbl_cli.devices.handover import OnHost
 
 FREQUENCY, DECAY, DRIFT = range(3)
@@ -126,6 +126,11 @@ def footprint(lines: Array, points: int = 32) -> Array:
 
 def mean_envelope(lines: Array) -> Array:
     """The mean of |a(u)|² for u from 0 to 1."""
-    xp, rate = namespace(lines), 4 * pi * value_of(lines, DECAY)
+    return envelope_of(value_of(lines, DECAY))
+
+
+@formula
+def envelope_of(decay: Array) -> Array:
+    xp, rate = namespace(decay), 4 * pi * decay
     rate = xp.where(abs(rate) < 1e-9, 1e-9, rate)
     return -xp.expm1(-rate) / rate

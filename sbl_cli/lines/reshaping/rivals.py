@@ -14,8 +14,9 @@ from sbl_cli.lines.counting.survey import Survey
 from sbl_cli.lines.counting.trials import in_order
 from sbl_cli.lines.evidence import broad, score
 from sbl_cli.lines.evidence.broad import Humps
-from sbl_cli.lines.fitting.descent import FASTEST_GROWTH, refine
+from sbl_cli.lines.fitting.descent import refine
 from sbl_cli.lines.fitting.periodogram import fourier_sums
+from sbl_cli.lines.fitting.strides import FASTEST_GROWTH
 from sbl_cli.lines.fitting.sums import energy
 from sbl_cli.lines.model.lineset import marked, padded
 from sbl_cli.lines.model.problem import CLOSEST

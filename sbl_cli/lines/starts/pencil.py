@@ -15,7 +15,8 @@ from sbl_cli.lines.counting.survey import Survey
 from sbl_cli.lines.counting.trials import in_order
 from sbl_cli.lines.evidence import score
 from sbl_cli.lines.evidence.score import slowest
-from sbl_cli.lines.fitting.descent import FASTEST_GROWTH, refine
+from sbl_cli.lines.fitting.descent import refine
+from sbl_cli.lines.fitting.strides import FASTEST_GROWTH
 from sbl_cli.lines.model.cells import cells_of
 from sbl_cli.lines.model.lineset import LineSet
 from sbl_cli.lines.model.problem import Problem

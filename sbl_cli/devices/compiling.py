@@ -1,0 +1,81 @@
+"""Numba, loaded at the first call of a compiled function."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, update_wrapper
+from pickle import UnpicklingError
+from typing import Any, Generic, ParamSpec, TypeVar
+from zlib import crc32
+
+from sbl_cli.devices.arrays import namespace
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+class jit(Generic[P, R]):
+    """Compile a function at its first call, so that importing its module loads nothing.
+
+    The code releases the GIL, and is cached where a folder can be written. It may call other `jit` functions.
+    """
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self.function = function
+        update_wrapper(self, function)
+
+    def _reached(self) -> Iterator[Any]:
+        """Itself, and the global values that it and its callees use."""
+        yield self
+        for value in map(self.function.__globals__.get, self.function.__code__.co_names):
+            yield from value._reached() if isinstance(value, jit) else [value]
+
+    @cached_property
+    def _dispatcher(self) -> Any:
+        # Numba's cache would miss a change to a callee or a constant in another file, so those go into its name.
+        sources = [os.stat(each.function.__code__.co_filename) for each in self._reached() if isinstance(each, jit)]
+        numbers = [each for each in self._reached() if isinstance(each, int | float)]
+        self.function.__qualname__ += f"_{crc32(repr([[each.st_mtime for each in sources], numbers]).encode()):x}"
+        options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+        try:
+            return _numba().njit(cache=True, **options)(self.function)
+        except RuntimeError:  # no writable cache folder
+            return _numba().njit(**options)(self.function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when one compiled function calls another."""
+        return self._dispatcher._numba_type_
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return self._dispatcher(*args, **kwargs)
+        except (EOFError, UnpicklingError):  # a cache file is cut short, perhaps that of a function that this one calls
+            for each in reversed(list(self._reached())):
+                if isinstance(each, jit):
+                    each._dispatcher.recompile()  # which empties its cache
+            return self._dispatcher(*args, **kwargs)
+
+
+class formula(jit[P, R]):
+    """Elementwise array code for any device, which compiled code calls with single numbers.
+
+    It may use operators, other formulas, and what `scalars` has of its `namespace`.
+    """
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+
+@cache
+def _numba() -> Any:
+    import numba.extending
+
+    from sbl_cli.devices import scalars
+
+    numba.extending.overload(namespace)(lambda array: lambda array: scalars)
+    return numba

@@ -1,0 +1,1 @@
+"""The fit of one evenly sampled snapshot in compiled loops, for problems whose cost would be their array calls."""
