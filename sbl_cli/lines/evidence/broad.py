@@ -70,6 +70,20 @@ def log_spectrum(parameters: Array, distance: Array) -> Array:
     return power - half_width - tail * xp.log1p(xp.expm1(log(2) / tail) * scaled**2)
 
 
+def log_slopes(parameters: Array, distance: Array) -> Array:
+    """(H, 4, M) its derivatives by the parameters."""
+    xp = namespace(parameters)
+    _, shift, half_width, tail = (parameters[:, k, None] for k in range(4))
+    scaled, tail = distance * xp.exp(-half_width) - shift, xp.exp(tail)
+    steepness = xp.expm1(log(2) / tail)
+    share = scaled / (1 + steepness * scaled**2)
+    slopes = xp.ones((len(parameters), 4, distance.shape[-1]))
+    slopes[:, SHIFT] = 2 * tail * steepness * share
+    slopes[:, HALF_WIDTH] = slopes[:, SHIFT] * (scaled + shift) - 1
+    slopes[:, TAIL] = log(2) * (1 + steepness) * share * scaled - tail * xp.log1p(steepness * scaled**2)
+    return slopes
+
+
 @dataclass(frozen=True)
 class Spectra(Columns):
     """(B, bins) the sum of the humps' spectra; the whole level over the noise's; and where they were subtracted."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from math import pi
+from math import cos, pi, sin
 
-from sbl_cli.devices import Array, leaf, namespace
+import numpy as np
+
+from sbl_cli.devices import Array, jit, leaf, namespace
 from sbl_cli.devices.launch import RowSums, launch, launch_each
 
 _MOST_FUSED_LINES = 32
@@ -97,6 +99,38 @@ def dirichlet(left: Array, right: Array, n: int, highest: int) -> list[Array]:
     slope = (wide.real - value * narrow.real / n) * cosecant / 2
     bend = value * xp.where(same, (1 / n**2 - 1) / 12, (1 / n**2 - 1) / 4) - narrow.real * cosecant * slope / n
     return [value, slope, bend][: highest + 1]
+
+
+@dirichlet.on_cpu
+def _dirichlet(left: np.ndarray, right: np.ndarray, n: int, highest: int) -> list[np.ndarray]:
+    out = np.empty((min(highest, 2) + 1, *left.shape, right.shape[-1]))
+    if out.size:
+        sides = (np.array(side, float, order="C").reshape(-1, side.shape[-1]) for side in (left, right))
+        _dirichlet_into(*sides, n, out.reshape(len(out), -1, *out.shape[-2:]))
+    return list(out)
+
+
+@jit
+def _dirichlet_into(left: np.ndarray, right: np.ndarray, n: int, out: np.ndarray) -> None:
+    size = right.shape[1]
+    turns, curve = np.empty((4, size)), 1 / n**2 - 1
+    for row in range(len(left)):
+        for k in range(size):
+            angle = pi * right[row, k]
+            turns[0, k], turns[1, k], turns[2, k], turns[3, k] = cos(angle), sin(angle), cos(angle / n), sin(angle / n)
+        for j in range(left.shape[1]):
+            angle = pi * left[row, j]
+            a, b, c, d = cos(angle), sin(angle), cos(angle / n), sin(angle / n)
+            for k in range(size):
+                wide, sine = a * turns[0, k] + b * turns[1, k], a * turns[1, k] - b * turns[0, k]
+                narrow, small = c * turns[2, k] + d * turns[3, k], c * turns[3, k] - d * turns[2, k]
+                same = abs(small) < 1e-4 / n
+                cosecant = 0.0 if same else 1 / small
+                out[0, row, j, k] = value = n * wide * narrow if same else sine * cosecant
+                if len(out) > 1:
+                    out[1, row, j, k] = slope = (wide - value * narrow / n) * cosecant / 2
+                    if len(out) > 2:
+                        out[2, row, j, k] = value * curve / (12 if same else 4) - narrow * cosecant * slope / n
 
 
 @dirichlet.on_gpu

@@ -22,14 +22,15 @@ from sbl_cli.lines.fitting.normal import adjoint, diagonal
 from sbl_cli.lines.fitting.sums import bin_sums
 from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.lines.model.problem import Problem
-from sbl_cli.lines.model.shapes import FREQUENCY, STEADY
+from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS, STEADY
+from sbl_cli.lines.reshaping import gaussian
 from sbl_cli.spectrum.step import squared
 
 Part = tuple[Array, Array, Array | None]
 """(T, K, P) atoms, their (T, L, K) amplitudes, and the (T, K) variances of those of a hump."""
 
 _DEPTH = 1e-12
-"""The least variance over the energy of z. A hundredth of it over C's trace keeps C invertible in any case."""
+"""The least variance over the energy of z."""
 
 _MOST_STEPS, SETTLED = 20, 0.1
 """Fisher scoring stops when a step promises under so many nats."""
@@ -185,49 +186,67 @@ class Neighbourhood:
 
         loudest: (T,) the highest noise level allowed. goal: (T,) give up on a hump that will not reach this score.
         """
+        xp = self.problem.xp
+        absent = ~(local.required | local.optional)[..., None] & (xp.arange(PARAMETERS) > FREQUENCY)
+        local = replace(local, lines=xp.where(absent, xp.nan, local.lines))
+        steady = STEADY.describes(local.lines).all(axis=1)
+        parts = [which for which in (xp.flatnonzero(steady), xp.flatnonzero(~steady)) if len(which)]
+        if len(parts) == 1:
+            return self._judge(local, loudest, with_own, hump, goal)
+        verdicts = []  # apart, since one line of another shape would make every covariance complex
+        for which in parts:
+            terms = hump and tuple(part[which] for part in hump), None if goal is None else goal[which]
+            verdicts.append(self.take(which)._judge(local.take(which), loudest[which], with_own, *terms))
+        return Verdict.join(verdicts).take(xp.argsort(xp.concatenate(parts)))
+
+    def _judge(
+        self, local: Local, loudest: Array, with_own: bool, hump: tuple[Array, ...] | None, goal: Array | None
+    ) -> Verdict:
         problem, xp, count = self.problem, self.problem.xp, len(self.bins)
         products = _products(problem, self.bins, local.lines, 1)
         columns = products(0, 0)[:, 0]
         power = squared(local.amplitudes).sum(axis=1) * (self.scale**2 / problem.snapshots)
         offsets = xp.asarray(broad.offsets(self.window)[0])
-        atoms, start, price = None, xp.zeros((count, 1)), 0.0
+        atoms, start, price = self.noise[..., :0], xp.zeros((count, 1)), 0.0
         if hump is not None:
             frequencies = hump[0][:, None] + offsets
             atoms = _products(problem, self.bins, frequencies[..., None], 0)(0, 0)[:, 0]
             start, price = xp.concatenate([start, hump[1]], axis=1), hump[2]
 
         # Lines are chosen beside the hump as it starts, and again once it has been fitted.
-        required = self.fixed + (self.own if with_own else 0) + _covariance(problem, columns, power * local.required)
+        base = self.fixed + (self.own if with_own else 0) + _covariance(problem, columns, power * local.required)
+        required, rows = gaussian.Model(self.values, base, self.noise, atoms), xp.arange(count)
         loudest, choosing = xp.log(loudest / self.level), bool(local.optional.any())
         start[:, 0] = xp.minimum(loudest, 0)
-        kept, base = local.required, required
+        kept, model = local.required, required
         humped = self.own.any(axis=(1, 2, 3)) if with_own else hump is not None
         combed = (local.required.sum(axis=1) > 1) & humped
         span = min(self.window / 2, problem.span) if hump else 2 * problem.span  # a hump's teeth are sought on it
-        for again in range(2 if choosing and atoms is not None else 1):
+        for again in range(2 if choosing and hump else 1):
             if choosing:
-                gains = self._gains(self._point(required, atoms, start, slopes=False), columns)
+                gains = self._gains(self._point(required, rows, start, slopes=False), columns)
                 added = local.optional & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, span) > 0)
                 if again and bool((added == kept & local.optional).all()):
                     break
-                kept, base = local.required | added, required + _covariance(problem, columns, power * added)
+                kept = local.required | added
+                model = required._replace(base=base + _covariance(problem, columns, power * added))
             prices = self._prices(local.lines, power, kept, combed)
             needed = None if goal is None else goal + prices + price
-            point = self._climb(base, atoms, self._point(base, atoms, start), loudest, needed)
+            point = self._climb(model, start, loudest, needed)
             start = point.parameters
 
         gain, whitened = self._frequencies(point, columns, products(0, 1)[:, 0], local, power * kept)
         total, noise = point.value + gain - prices, self.level * xp.exp(point.parameters[:, 0])
-        if atoms is None:
+        if hump is None:
             nothing = xp.zeros(count)
             return Verdict(total, kept, noise, *[nothing] * 6)
         occam = xp.linalg.slogdet(xp.eye(4) + point.fisher[:, 1:, 1:])[1] / 2
-        variances = self._variances(point.parameters)
+        variances = self._variances(rows, point.parameters)
         prior = _each_column(problem, variances * problem.per_sample)[:, None]
         means = (whitened @ atoms.conj() * prior[:, :, None]).reshape(count, -1, atoms.shape[-1])
         dof = (prior * _quadratic(point.inverse, atoms)).sum(axis=-1).mean(axis=1) * problem.per_sample
         gains = self._gains(point, atoms) * (abs(offsets) < self.window / 2 - 2)
-        missing = xp.stack([frequencies[xp.arange(count), gains.argmax(axis=1)], gains.max(axis=1)], axis=1)
+        missing = xp.stack([frequencies[rows, gains.argmax(axis=1)], gains.max(axis=1)], axis=1)
         return Verdict(
             total - price - occam,
             kept,
@@ -240,62 +259,48 @@ class Neighbourhood:
             missing,
         )
 
-    def _variances(self, parameters: Array) -> Array:
+    def _variances(self, rows: Array, parameters: Array) -> Array:
         """(T, M) of the amplitudes of a hump's atoms."""
         problem, xp = self.problem, self.problem.xp
         offsets, widths = (xp.asarray(part) for part in broad.offsets(self.window))
-        scale = widths / (self.mass * problem.per_sample**2)[:, None]
+        scale = widths / (self.mass[rows] * problem.per_sample**2)[:, None]
         return xp.exp(broad.log_spectrum(parameters[:, 1:], offsets)) * scale
 
-    def _point(self, base: Array, atoms: Array | None, parameters: Array, slopes: bool = True) -> _Point:
-        """slopes: whether the gradient and the information of the hump's parameters are needed."""
-        problem, xp = self.problem, self.problem.xp
-        snapshots = problem.snapshots / base.shape[1]
-        noise = self.noise * xp.exp(parameters[:, 0, None, None, None])
-        covariance = base + noise
-        if atoms is not None:
-            variances = self._variances(parameters)
-            covariance = covariance + _covariance(problem, atoms, variances)
-        diagonal(covariance)[...] += _DEPTH / 100 * diagonal(covariance).real.sum(axis=-1, keepdims=True)
-        inverse, logs = xp.linalg.inv(covariance), xp.linalg.slogdet(covariance)[1]
-        whitened = self.values @ inverse.swapaxes(-1, -2)
-        misfit = (self.values.conj() * whitened).real.sum(axis=(1, 2, 3))
-        definite = (diagonal(inverse).real > 0).all(axis=(1, 2)) & (misfit > 0)  # or rounding has spoilt it
-        value = xp.where(definite, -snapshots * logs.sum(axis=1) - misfit, -xp.inf)
-        seen = (whitened.conj() * (whitened @ noise.swapaxes(-1, -2))).real.sum(axis=(1, 2, 3))
-        expected = snapshots * (inverse * noise.conj()).real.sum(axis=(1, 2, 3))
-        seen, expected = xp.maximum(seen, 1e-9), xp.maximum(expected, 1e-9)
+    def _point(self, model: gaussian.Model, rows: Array, parameters: Array, slopes: bool = True) -> _Point:
+        """Of those rows of the model. slopes: whether the hump's parameters need their gradient and information."""
+        problem, xp, count = self.problem, self.problem.xp, len(rows)
+        snapshots, humped = problem.snapshots / model.base.shape[1], parameters.shape[1] > 1
+        variances, rises = xp.zeros((count, 0)), xp.zeros((count, 0, model.atoms.shape[-1]))
+        if humped:
+            variances = _each_column(problem, self._variances(rows, parameters) * problem.per_sample)
+            if slopes:
+                offsets = xp.asarray(broad.offsets(self.window)[0])
+                rises = _each_column(problem, broad.log_slopes(parameters[:, 1:], offsets))
+        sums = gaussian.sums(rows, model, xp.exp(parameters[:, 0]), variances, rises)
+        value, known = -snapshots * sums.logs - sums.misfit, sums.seen.shape[1]
         gradient, fisher = xp.zeros(parameters.shape), xp.zeros((*parameters.shape, parameters.shape[1]))
-        # The information that makes the step of ln σ² the logarithm of that ratio, as it is for noise alone.
-        gradient[:, 0], fisher[:, 0, 0] = (
-            seen - expected,
-            (seen - expected + 1e-9 * expected) / xp.log(seen / expected + 1e-9),
+        gradient[:, :known], fisher[:, 1:known, 1:known] = (
+            sums.seen - snapshots * sums.expected,
+            snapshots * sums.information,
         )
-        if atoms is not None and slopes:
-            nudged = (parameters[:, None] + 1e-6 * xp.eye(5)[1:]).reshape(-1, 5)
-            offsets = xp.asarray(broad.offsets(self.window)[0])
-            logs, here = (broad.log_spectrum(each[:, 1:], offsets) for each in (nudged, parameters))
-            rises = (logs.reshape(len(here), 4, -1) - here[:, None]) * (1e6 * problem.per_sample) * variances[:, None]
-            rises, overlaps = _each_column(problem, rises), adjoint(atoms) @ (inverse @ atoms)
-            excess = squared(whitened @ atoms.conj()).sum(axis=(1, 2)) - snapshots * diagonal(overlaps).real.sum(axis=1)
-            gradient[:, 1:] = (rises * excess[:, None]).sum(axis=-1)
-            fisher[:, 1:, 1:] = snapshots * rises @ squared(overlaps).sum(axis=1) @ rises.swapaxes(1, 2)
+        # The information that makes the step of ln σ² the logarithm of this ratio, as it is for noise alone.
+        seen, expected = xp.maximum(sums.seen[:, 0], 1e-9), xp.maximum(snapshots * sums.expected[:, 0], 1e-9)
+        fisher[:, 0, 0] = (seen - expected + 1e-9 * expected) / xp.log(seen / expected + 1e-9)
         value, gradient, fisher = (problem.per_sample * part for part in (value, gradient, fisher))
-        if atoms is not None:
+        if humped:
             tail, pull = parameters[:, 1 + broad.TAIL], broad.tail_precision(parameters[:, 1:])
-            value, gradient[:, -1], fisher[:, -1, -1] = (
-                value - pull * tail**2 / 2,
-                gradient[:, -1] - pull * tail,
-                fisher[:, -1, -1] + pull,
-            )
+            value -= pull * tail**2 / 2
+            gradient[:, -1] -= pull * tail
+            fisher[:, -1, -1] += pull
             gradient[:, 1 + broad.HALF_WIDTH] -= 2 * pull * (1 - pull / broad.TAIL_PRECISION) * tail**2
-        return _Point(parameters, value, gradient, fisher, inverse, whitened)
+        return _Point(parameters, value, gradient, fisher, sums.inverse, sums.whitened)
 
-    def _climb(self, base: Array, atoms: Array | None, best: _Point, loudest: Array, needed: Array | None) -> _Point:
-        xp, size = self.problem.xp, best.parameters.shape[1]
+    def _climb(self, model: gaussian.Model, start: Array, loudest: Array, needed: Array | None) -> _Point:
+        xp, size = self.problem.xp, start.shape[1]
         lowest, bounds = xp.asarray([-60.0, *broad.LOWEST][:size]), xp.asarray([0.0, *broad.HIGHEST][:size])
         bounds = bounds + xp.minimum(loudest, 60)[:, None] * (xp.arange(size) == 0)
-        rows, stride = xp.arange(len(base)), xp.ones(len(base))
+        rows, stride = xp.arange(len(start)), xp.ones(len(start))
+        best = self._point(model, rows, start)
         for taken in range(_MOST_STEPS):
             at, highest = best.parameters[rows], bounds[rows]
             step, promised = _scoring_step(best.gradient[rows], best.fisher[rows], lowest - at, highest - at)
@@ -306,8 +311,7 @@ class Neighbourhood:
             if not len(rows):
                 break
             moved = xp.minimum(xp.maximum(at + step * stride[:, None], lowest), bounds[rows])
-            some = replace(self, values=self.values[rows], noise=self.noise[rows], mass=self.mass[rows])
-            tried = some._point(base[rows], None if atoms is None else atoms[rows], moved)
+            tried = self._point(model, rows, moved)
             gain = tried.value - best.value[rows]
             best.put(rows[gain > 0], tried.take(gain > 0))
             # Where a variance is far too high, each full step lowers it by a factor of e only.

@@ -8,7 +8,8 @@ from math import inf, isnan, pi, sin
 import numpy as np
 
 from sbl_cli.devices import compiled, jit
-from sbl_cli.lines.fitting.compiled.equations import Point, eliminate, evaluate, is_pinned
+from sbl_cli.devices.loops import eliminate
+from sbl_cli.lines.fitting.compiled.equations import Point, evaluate, is_pinned
 from sbl_cli.lines.fitting.compiled.sums import Record, number
 from sbl_cli.lines.fitting.fit import Fit
 from sbl_cli.lines.fitting.normal import FIXED
