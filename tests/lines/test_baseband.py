@@ -1,12 +1,16 @@
 """A fit on a thinly sampled band against the same fit on the whole record."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
+from sbl_cli.lines.counting.survey import Survey
+from sbl_cli.lines.evidence.noise import Background
 from sbl_cli.lines.fitting.descent import refine
 from sbl_cli.lines.fitting.fit import evaluate
+from sbl_cli.lines.model.lineset import LineSet
 from sbl_cli.lines.model.shapes import WAVEFORMS, atoms
 from sbl_cli.lines.reshaping.baseband import Baseband
 from tests.lines.scenes import noise, problem_of
@@ -29,7 +33,8 @@ def test_a_strong_line_is_fitted_to_a_part_of_its_error_bars(sampling, real, bin
     wave, level = size * atoms(line, whole.u, whole.middle), np.full((1, 1), np.inf)
     exact = refine(whole.with_samples(whole.samples + (wave.real if real else wave)), line, level, tol=1e-4)
 
-    band = Baseband.of(whole, np.array([bins]), 32)
+    survey = Survey.of_lines(whole, LineSet(np.zeros(0, int), np.zeros((0, 3))), Background(), 0)
+    band = Baseband.of(whole, np.array([bins]), 32, partial(survey.sums_at, np.arange(1)))
     narrow = band.problem.with_samples(band.problem.samples + band.waveform(line, size))
     fit = refine(narrow, line + 0.05 - [band.shift[0], 0, 0], level, tol=1e-4)
     found, amplitudes = band.restored(np.arange(1), fit.lines, fit.amplitudes)

@@ -10,7 +10,6 @@ from sbl_cli.lines.fitting import normal
 from sbl_cli.lines.fitting.descent import refine
 from sbl_cli.lines.fitting.fit import evaluate, heights
 from sbl_cli.lines.fitting.moments import moments
-from sbl_cli.lines.fitting.sums import bin_sums
 from sbl_cli.lines.fitting.uncertainty import spread
 from sbl_cli.lines.model import taper
 from tests.lines.scenes import noise, problem_of, spaced, tones
@@ -118,8 +117,7 @@ def test_rows_that_share_one_signals_arrays_are_as_its_copies(monkeypatch, trans
     shared = problem.take(np.zeros(4, int)).take(np.array([True, False, True, True]))
     copies = replace(shared, samples=shared.samples.copy(), weights=shared.all_weights + np.zeros((3, 1, 1)))
     assert np.shares_memory(shared.samples, problem.samples)
-    lines, bins = lines * [[[1]], [[1.1]], [[1.3]]], np.arange(-2.0, 10).reshape(3, 4)
-    np.testing.assert_allclose(bin_sums(shared, bins), bin_sums(copies, bins), atol=1e-11)
+    lines = lines * [[[1]], [[1.1]], [[1.3]]]
     expected = evaluate(copies, lines)
     for name, found in vars(evaluate(shared, lines)).items():
         np.testing.assert_allclose(found, getattr(expected, name), rtol=1e-8, atol=1e-9, err_msg=name)

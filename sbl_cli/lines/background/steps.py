@@ -85,7 +85,7 @@ def _jumps(level: np.ndarray, false_alarm: float) -> np.ndarray:
     """The first sample after each."""
     if len(level) < 8 * _SIDE:
         return np.zeros(0, int)
-    medians = np.median(sliding_window_view(level, _SIDE), axis=1)
+    medians = np.sort(sliding_window_view(level, _SIDE))[:, _SIDE // 2]
     change = medians[_SIDE:] - medians[:-_SIDE]
     change -= np.median(change)
     # Twice the usual level of log likelihood, since a median's tails are heavier than its spread says.

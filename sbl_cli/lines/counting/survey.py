@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import pi
 
-from sbl_cli.devices import Array
+from sbl_cli.devices import Array, fft
 from sbl_cli.lines.counting.selection import Settled
 from sbl_cli.lines.counting.trials import Trials
 from sbl_cli.lines.evidence.floor import Floor, Powers
@@ -113,6 +113,18 @@ class Survey:
         amplitudes, (after, gap), xp = self.fitted.amplitudes, self.neighbours, self.problem.xp
         beat = xp.exp(2j * pi * gap[places, None, None] * (xp.arange(8) + 0.5) / 8)
         return amplitudes[places, :, None] + amplitudes[after[places], :, None] * beat
+
+    def sums_at(self, rows: Array, bins: Array) -> Array:
+        """(T, L, K) Σ w·conj(a)·residual of those signals, at (T, K) whole bins."""
+        problem, xp = self.problem, self.problem.xp
+        if problem.times is not None:
+            some = problem.with_samples(self.residual).take(rows)
+            return Atoms(some, bins[..., None]).project(some.weighted(some.samples))[0]
+        return self._transform[rows[:, None], :, xp.rint(bins).astype(int) % problem.length].swapaxes(1, 2)
+
+    @cached_property
+    def _transform(self) -> Array:
+        return fft(self.problem.weighted(self.residual))
 
     def lines_at(self, places: Array, used: Array) -> tuple[Array, Array]:
         """(T, K, 3) the lines at those places, and (T, L, K) their amplitudes, which are zero where not `used`."""

@@ -84,11 +84,16 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
 def _recentred(problem: Problem, left: Array, right: Array, highest: int, mirrored: bool) -> list[Array]:
     """Up to p = 1, with only the phases referred to the middle: a decay that was would overflow."""
     xp, middle = problem.xp, problem.middle
+    whole = [moment + 0j for moment in moments(problem, left, right[..., :1], highest, mirrored=mirrored)]
+    shaped = xp.flatnonzero(~xp.isnan(right[..., 1:]).all(axis=(0, 1, 3)))
+    right = right[:, :, shaped]
     total = moments(replace(problem, centred=False), left, right, highest, mirrored=mirrored)
     ahead, behind = (problem.to_middle(lines[:, :, None, :, shapes.FREQUENCY]) for lines in (left, right))
     turn = ahead[..., None] / behind[..., None, :]
     turn = xp.concatenate([turn, 1 / (ahead[..., None] * behind[..., None, :])], axis=1) if mirrored else turn
-    return [turn * moment for moment in (total[0], *(sloped - 1j * middle * total[0] for sloped in total[1:]))]
+    for power, moment in enumerate(whole):
+        moment[..., shaped] = turn * (total[power] - 1j * middle * total[0] * power)
+    return whole
 
 
 def _mostly_drift(lines: Array) -> bool:

@@ -6,11 +6,11 @@ from math import isqrt, pi
 
 import numpy as np
 
-from sbl_cli.devices import Array, fft
+from sbl_cli.devices import Array
 from sbl_cli.lines.fitting.leaves import phasors, project, synthesise
 from sbl_cli.lines.fitting.transforms import Transforms, transforms
 from sbl_cli.lines.model import shapes
-from sbl_cli.lines.model.problem import Problem, distinct
+from sbl_cli.lines.model.problem import Problem
 from sbl_cli.spectrum.step import inner
 
 MOST_ENTRIES = 1 << 21
@@ -85,15 +85,6 @@ class Atoms:
             rows, choice = self.drifting.atoms.conj().swapaxes(1, 2), self.drifting.choice
             plain, sloped = plain + values @ rows @ choice, sloped - 1j * (values * self.problem.u) @ rows @ choice
         return plain, sloped
-
-
-def bin_sums(problem: Problem, bins: Array) -> Array:
-    """(B, L, K) Σ w·conj(a)·samples at (B, K) whole bins."""
-    xp, samples, n = problem.xp, distinct(problem.samples), problem.length
-    if problem.times is not None or len(samples) > 1 or len(weights := distinct(problem.all_weights)) > 1:
-        return Atoms(problem, bins[..., None]).project(problem.weighted(problem.samples))[0]
-    sums = fft(samples[0] * weights[0])[:, xp.rint(bins).astype(int) % n].swapaxes(0, 1)
-    return sums * xp.exp(-2j * pi * problem.first * bins)[:, None]
 
 
 def _block(n: int) -> int:

@@ -6,12 +6,13 @@ there. Only the residual is cut off at the band's edges, so a strong line is as 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import pi
 
 from sbl_cli.devices import Array
 from sbl_cli.lines.evidence.floor import along_record
-from sbl_cli.lines.fitting.sums import Atoms, bin_sums
+from sbl_cli.lines.fitting.sums import Atoms
 from sbl_cli.lines.model.problem import Problem, distinct
 from sbl_cli.lines.model.shapes import FREQUENCY, atoms
 
@@ -32,8 +33,11 @@ class Baseband:
     shift: Array
 
     @classmethod
-    def of(cls, whole: Problem, middle: Array, size: int) -> Baseband:
-        """`size` bins around the (T,) `middle` of residuals, which are the samples of `whole`."""
+    def of(cls, whole: Problem, middle: Array, size: int, sums_at: Callable[[Array], Array]) -> Baseband:
+        """`size` bins around the (T,) `middle` of residuals, which are the samples of `whole`.
+
+        sums_at: gives their Fourier sums at (T, K) whole bins.
+        """
         xp, n, points = whole.xp, whole.length, round(2 * size / whole.per_sample)
         if 2 * points >= n:
             return cls(whole, whole, 0 * middle)
@@ -55,7 +59,7 @@ class Baseband:
             tapered=None,
         )
         bins = centre[:, None] + xp.arange(-size // 2, size // 2)
-        sums = bin_sums(whole, bins) / n
+        sums = sums_at(bins) / n
         if whole.real:  # a bin stands for its mirror image too, unless it is its own
             sums *= (xp.sign(bins) + xp.sign(top - bins))[:, None].clip(0)
         residual = cls(whole, empty, shift).waveform(bins[..., None], sums)

@@ -19,7 +19,6 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.evidence import broad, score
 from sbl_cli.lines.fitting.moments import Products, amplitudes_of, coefficients
 from sbl_cli.lines.fitting.normal import adjoint, diagonal
-from sbl_cli.lines.fitting.sums import bin_sums
 from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.lines.model.problem import Problem
 from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS, STEADY
@@ -132,9 +131,17 @@ class Neighbourhood:
 
     @classmethod
     def of(
-        cls, problem: Problem, bins: Array, level: Array, parts: Sequence[Part], surcharge: Array, *, one_sided: bool
+        cls,
+        problem: Problem,
+        bins: Array,
+        sums: Array,
+        level: Array,
+        parts: Sequence[Part],
+        surcharge: Array,
+        *,
+        one_sided: bool,
     ) -> Neighbourhood:
-        """problem: with the residuals as its samples. level: (T, bins) the noise floor.
+        """sums: (T, L, bins) the residual's, as `Survey.sums_at` gives them. level: (T, bins) the noise floor.
 
         parts: the lines, the humps that may be replaced, and those that stay. They are added to the residual.
         one_sided: leave out a real signal's mirror images. Its positive half is then a complex signal, which is half
@@ -144,9 +151,9 @@ class Neighbourhood:
         middle, window, median = bins[:, bins.shape[1] // 2], bins.shape[1], xp.median(level, axis=1)
         if problem.real:  # the values below zero frequency mirror those above it
             first = min(max(-int(bins[:, 0].max()), 0), window // 2)
-            bins, level = bins[:, first:], level[:, first:]
+            bins, sums, level = bins[:, first:], sums[..., first:], level[:, first:]
         lines, scale = bins[..., None], 0.5 if one_sided else 1.0
-        sums = bin_sums(problem, bins)
+        sums = sums * problem.to_middle(bins)[:, None]
         if one_sided:
             problem = problem.with_samples(xp.broadcast_to(xp.zeros(1, complex), problem.samples.shape))
         gram = _products(problem, bins, lines, 0)(0, 0)[:, 0]
@@ -216,25 +223,33 @@ class Neighbourhood:
         # Lines are chosen beside the hump as it starts, and again once it has been fitted.
         base = self.fixed + (self.own if with_own else 0) + _covariance(problem, columns, power * local.required)
         required, rows = gaussian.Model(self.values, base, self.noise, atoms), xp.arange(count)
-        loudest, choosing = xp.log(loudest / self.level), bool(local.optional.any())
-        start[:, 0] = xp.minimum(loudest, 0)
-        kept, model = local.required, required
+        loudest, choosing = xp.log(loudest / self.level), xp.flatnonzero(local.optional.any(axis=1))
+        start[:, 0], added = xp.minimum(loudest, 0), local.optional & False
         humped = self.own.any(axis=(1, 2, 3)) if with_own else hump is not None
         combed = (local.required.sum(axis=1) > 1) & humped
         span = min(self.window / 2, problem.span) if hump else 2 * problem.span  # a hump's teeth are sought on it
-        for again in range(2 if choosing and hump else 1):
-            if choosing:
-                gains = self._gains(self._point(required, rows, start, slopes=False), columns)
-                added = local.optional & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, span) > 0)
-                if again and bool((added == kept & local.optional).all()):
-                    break
-                kept = local.required | added
-                model = required._replace(base=base + _covariance(problem, columns, power * added))
-            prices = self._prices(local.lines, power, kept, combed)
-            needed = None if goal is None else goal + prices + price
-            point = self._climb(model, start, loudest, needed)
-            start = point.parameters
 
+        def climb(rows: Array, start: Array) -> tuple[_Point, Array]:
+            prices = self._prices(local.lines, power, local.required | added, combed)
+            model = required._replace(base=base + _covariance(problem, columns, power * added))
+            needed = None if goal is None else (goal + prices + price)[rows]
+            return self._climb(model, rows, start[rows], loudest[rows], needed), prices
+
+        def choose(parameters: Array) -> Array:
+            """The rows whose `added` lines change."""
+            gains = self._gains(self._point(required, choosing, parameters[choosing], slopes=False), columns[choosing])
+            old = added[choosing]
+            added[choosing] = local.optional[choosing] & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, span) > 0)
+            return choosing[(added[choosing] != old).any(axis=1)]
+
+        if len(choosing):
+            choose(start)
+        point, prices = climb(rows, start)
+        if hump and len(choosing) and len(changed := choose(point.parameters)):
+            again, prices = climb(changed, point.parameters)
+            point.put(changed, again)
+
+        kept = local.required | added
         gain, whitened = self._frequencies(point, columns, products(0, 1)[:, 0], local, power * kept)
         total, noise = point.value + gain - prices, self.level * xp.exp(point.parameters[:, 0])
         if hump is None:
@@ -295,12 +310,13 @@ class Neighbourhood:
             gradient[:, 1 + broad.HALF_WIDTH] -= 2 * pull * (1 - pull / broad.TAIL_PRECISION) * tail**2
         return _Point(parameters, value, gradient, fisher, sums.inverse, sums.whitened)
 
-    def _climb(self, model: gaussian.Model, start: Array, loudest: Array, needed: Array | None) -> _Point:
+    def _climb(self, model: gaussian.Model, which: Array, start: Array, loudest: Array, needed: Array | None) -> _Point:
+        """Fisher scoring for the rows `which` of the model."""
         xp, size = self.problem.xp, start.shape[1]
         lowest, bounds = xp.asarray([-60.0, *broad.LOWEST][:size]), xp.asarray([0.0, *broad.HIGHEST][:size])
         bounds = bounds + xp.minimum(loudest, 60)[:, None] * (xp.arange(size) == 0)
         rows, stride = xp.arange(len(start)), xp.ones(len(start))
-        best = self._point(model, rows, start)
+        best = self._point(model, which, start)
         for taken in range(_MOST_STEPS):
             at, highest = best.parameters[rows], bounds[rows]
             step, promised = _scoring_step(best.gradient[rows], best.fisher[rows], lowest - at, highest - at)
@@ -311,7 +327,7 @@ class Neighbourhood:
             if not len(rows):
                 break
             moved = xp.minimum(xp.maximum(at + step * stride[:, None], lowest), bounds[rows])
-            tried = self._point(model, rows, moved)
+            tried = self._point(model, which[rows], moved)
             gain = tried.value - best.value[rows]
             best.put(rows[gain > 0], tried.take(gain > 0))
             # Where a variance is far too high, each full step lowers it by a factor of e only.

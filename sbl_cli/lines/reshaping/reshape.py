@@ -213,7 +213,8 @@ class _Contest:
             humps.atoms_of(*marked(places, overlapping)),
         )
         level, surcharge = survey.noise.stiff_at(self.row[:, None], bins) + 0 * bins, contents.surcharge[chosen]
-        self.place = Neighbourhood.of(problem, bins, level, parts, surcharge, one_sided=one_sided)
+        sums = survey.sums_at(self.row, bins)
+        self.place = Neighbourhood.of(problem, bins, sums, level, parts, surcharge, one_sided=one_sided)
         verdict = self.place.judge(
             Local(lines, amplitudes, used, used & False), xp.full(len(chosen), inf), with_own=True
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import log, pi
 from typing import NamedTuple
 
@@ -85,7 +86,7 @@ class Contents:
         )
         self.all_steady = ~(self.member & ~STEADY.describes(lines)).any(axis=1) & ~self.hump_member.any(axis=1)
 
-        self.baseband = Baseband.of(problem, self.middle, size)
+        self.baseband = Baseband.of(problem, self.middle, size, partial(survey.sums_at, self.row))
         self.values = self.baseband.problem.samples + self.baseband.waveform(
             *humps.atoms_of(*marked(self.hump_places, self.hump_member))[:2]
         )
@@ -180,7 +181,10 @@ class Contents:
         samples = round(points * self.step)
         series = ifft(band)[..., :samples]
         trials = shape.trials(series)
-        envelopes = atoms(trials, xp.arange(samples) / samples, self.problem.middle)
+        u, middle = xp.arange(samples) / samples, self.problem.middle
+        envelopes = atoms(trials[:1, :, :DRIFT], u, middle)  # all bands try the same decays, and each its own drift
+        if DRIFT in shape.parameters:
+            envelopes = envelopes * atoms(DRIFTING.lines(0 * lowest[:, None], trials[:, :1, DRIFT]), u, middle)
         matched = squared(fft(series[:, None] * envelopes.conj()[:, :, None], 4 * samples)).sum(axis=2)
         matched = (matched * (samples / squared(envelopes).sum(axis=2))[..., None]).reshape(len(band), -1)
         best = matched.argmax(axis=1)
