@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sbl_cli.devices import scalars
+
 Array: TypeAlias = Any
 """A NumPy or CuPy array."""
 
@@ -14,8 +16,8 @@ _ON_HOST = np.ndarray, np.generic
 
 
 def namespace(array: Array) -> Any:
-    """`numpy` or `cupy`, whichever owns the array."""
-    return np if isinstance(array, _ON_HOST) else sys.modules["cupy"]
+    """`numpy` or `cupy`, whichever owns the array; or `scalars` for a plain number."""
+    return np if isinstance(array, _ON_HOST) else scalars if isinstance(array, float) else sys.modules["cupy"]
 
 
 def to_host(array: Array) -> np.ndarray:

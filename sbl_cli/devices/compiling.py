@@ -9,6 +9,7 @@ from pickle import UnpicklingError
 from typing import Any, Generic, ParamSpec, TypeVar
 from zlib import crc32
 
+from sbl_cli.devices import scalars
 from sbl_cli.devices.arrays import namespace
 
 P = ParamSpec("P")
@@ -75,7 +76,6 @@ class formula(jit[P, R]):
 def _numba() -> Any:
     import numba.extending
 
-    from sbl_cli.devices import scalars
-
+    numba.extending.register_jitable(scalars.where)
     numba.extending.overload(namespace)(lambda array: lambda array: scalars)
     return numba

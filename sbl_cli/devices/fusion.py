@@ -31,6 +31,10 @@ def fused(function: F) -> F:
     @wraps(function)
     def call(*groups: Any) -> Any:
         xp = namespace(groups[0][0])
+        if xp is np and len(groups[0][0]) == 1:  # plain numbers take a tenth of the time
+            plain = ([value if isinstance(value, float) else value.item() for value in group] for group in groups)
+            result = function(*(type(group)(*values) for group, values in zip(groups, plain, strict=True)))
+            return type(result)(*(np.array([value]) for value in result))
         if xp is np:
             return function(*groups)
         # CuPy 14.2 combines two plain numbers in half precision, so they go as arrays.

@@ -1,14 +1,13 @@
-"""The namespace of a `formula` in compiled code, where its arrays are single numbers."""
+"""The namespace of single numbers, in Python and in compiled code."""
 
 from __future__ import annotations
 
-from numpy import exp, expm1, inf, log, log1p, maximum, minimum, sqrt
+from math import exp, expm1, log, log1p, sqrt
 
-from sbl_cli.devices.compiling import jit
+__all__ = ["exp", "expm1", "log", "log1p", "maximum", "minimum", "sqrt", "where"]
 
-__all__ = ["exp", "expm1", "inf", "log", "log1p", "maximum", "minimum", "sqrt", "where"]
+maximum, minimum = max, min
 
 
-@jit
 def where(condition: bool, chosen: float, other: float) -> float:
     return chosen if condition else other
