@@ -49,7 +49,8 @@ def analyse(
         if settings.harmonics:
             from sbl_cli.analysis.harmonics import with_harmonics
 
-            estimates = with_harmonics(estimates, signals, settings, timebase)
+            with weighed(0):  # its few fits would not repay loading Numba
+                estimates = with_harmonics(estimates, signals, settings, timebase)
     return estimates
 
 

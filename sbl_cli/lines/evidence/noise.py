@@ -134,17 +134,21 @@ class Noise:
         low, high = xp.where(cell < split, 0, split)[..., None], xp.where(cell < split, split - 1, last)[..., None]
         around = xp.minimum(xp.maximum(cell[..., None] + xp.arange(-2 * reach, 2 * reach + 1), low), high)
         levels = floor.level[rows[..., None], around]
-        lows = levels[..., xp.arange(2 * reach + 1)[:, None] + xp.arange(2 * reach + 1)].min(axis=-1)
-        return xp.where(floor.coloured[rows], lows.max(axis=-1), self.variance[rows])
+        for shift in (1, *(2**k for k in range(reach.bit_length()))):  # the least of each 2·reach + 1 cells
+            levels = xp.minimum(levels[..., shift:], levels[..., :-shift])
+        return xp.where(floor.coloured[rows], levels.max(axis=-1), self.variance[rows])
 
     def under(self, rows: Array, lines: Array, *, as_left: bool = False) -> tuple[Array, Array]:
         """The same for (..., P) lines: the mean over each one's spectrum, whose skirts may reach far louder noise."""
         if self.white:
             return self.variance[rows], self.dof[rows]
-        level, dof = self.at(
-            rows[..., None], footprint(lines, 32 if as_left else min(self.problem.length, 1024)), as_left=as_left
-        )
-        return level.mean(axis=-1), dof.mean(axis=-1)
+        xp, bins = self.problem.xp, lines[..., FREQUENCY]
+        level, dof = (part + 0 * bins for part in self.at(rows, bins, as_left=as_left))
+        if lines.shape[-1] > 1 and bool((wide := ~xp.isnan(lines[..., 1:]).all(axis=-1)).any()):
+            points = footprint(lines[wide], 32 if as_left else min(self.problem.length, 1024))
+            own = self.at(xp.broadcast_to(rows, bins.shape)[wide][:, None], points, as_left=as_left)
+            level[wide], dof[wide] = (part.mean(axis=-1) for part in own)
+        return level, dof
 
     def under_all(self, lines: Array, *, as_left: bool = False) -> tuple[Array, Array]:
         """For (B, K, P) lines."""

@@ -26,6 +26,24 @@ def phasors(poles: Array, first: float, step: float, count: int) -> Array:
     return table
 
 
+@phasors.on_cpu
+def _phasors(poles: np.ndarray, first: float, step: float, count: int) -> np.ndarray:
+    table = np.empty((len(poles), count, poles.shape[1]), complex)
+    _phasors_into(np.ascontiguousarray((2j * pi) * poles), float(first), step, table)
+    return table
+
+
+@jit
+def _phasors_into(turns: np.ndarray, first: float, step: float, table: np.ndarray) -> None:
+    ratios = np.empty(turns.shape[1], np.complex128)
+    for row in range(len(turns)):
+        for k in range(len(ratios)):
+            table[row, 0, k], ratios[k] = np.exp(turns[row, k] * first), np.exp(turns[row, k] * step)
+        for j in range(table.shape[1] - 1):
+            for k in range(len(ratios)):
+                table[row, j + 1, k] = table[row, j, k] * ratios[k]
+
+
 @phasors.on_gpu
 def _phasors_on_gpu(poles: Array, first: float, step: float, count: int) -> Array:
     table = namespace(poles).empty((len(poles), count, poles.shape[1]), complex)

@@ -43,8 +43,23 @@ def distinct(values: Array) -> Array:
     return values[:1] if len(values) and not values.strides[0] else values
 
 
+class _Sampling:
+    """What follows from a problem's samples.
+
+    cyclic: whether the frequency axis closes on itself. middle: half of the time from the first sample to the last.
+    per_sample: its complex degrees of freedom. A sum of squares times this, over σ², is a log likelihood.
+    """
+
+    xp: Any
+    length: int
+    real: bool
+    cyclic: bool
+    per_sample: float
+    middle: float
+
+
 @dataclass(frozen=True, kw_only=True)
-class Problem:
+class Problem(_Sampling):
     """B signals of N samples, and the terms on which their lines are judged.
 
     samples: (B, L, N). weights: (B, 1 or L, N), 0 at a gap and 1 for a usual sample, or None if all are 1.
@@ -81,40 +96,18 @@ class Problem:
     baseline: bool = True
     centred: bool = False
 
+    def __post_init__(self) -> None:
+        xp, n, real = namespace(self.samples), self.samples.shape[-1], self.samples.dtype.kind == "f"
+        cyclic, per_sample = self.times is None and not real, 0.5 if real else 1.0
+        vars(self).update(xp=xp, length=n, real=real, cyclic=cyclic, per_sample=per_sample, middle=(n - 1) / (2 * n))
+
     def __len__(self) -> int:
-        return int(self.samples.shape[0])
-
-    @cached_property
-    def xp(self) -> Any:
-        return namespace(self.samples)
-
-    @property
-    def length(self) -> int:
-        return int(self.samples.shape[-1])
+        return len(self.samples)
 
     @property
     def effort(self) -> int:
         """The even samples whose fit takes a CPU as long."""
         return int(self.samples.size) * (1 if self.times is None else _UNEVEN_EFFORT)
-
-    @property
-    def real(self) -> bool:
-        return bool(self.samples.dtype.kind == "f")
-
-    @property
-    def cyclic(self) -> bool:
-        """Whether the frequency axis closes on itself."""
-        return self.times is None and not self.real
-
-    @property
-    def per_sample(self) -> float:
-        """Complex degrees of freedom in a sample. A sum of squares times this, over σ², is a log likelihood."""
-        return 0.5 if self.real else 1.0
-
-    @property
-    def middle(self) -> float:
-        """Half of the time from the first sample to the last."""
-        return (self.length - 1) / (2 * self.length)
 
     @property
     def first(self) -> float:
@@ -153,23 +146,25 @@ class Problem:
     def reweighted(self) -> tuple[Array, Array]:
         """(B, 1 or L, T) places that include all samples whose weight is not 1, or the taper's; and what they lack."""
         xp, lack = self.xp, self.taper - distinct(self.all_weights)
-        usual = lack == 0
-        count = self.length - int(usual.sum(axis=-1).min())
-        places = xp.argsort(usual if count else usual[..., :1], axis=-1, kind="stable")[..., :count]
+        places = xp.argsort(lack == 0, axis=-1, kind="stable")[..., : self.touched]
         shape = len(self), *places.shape[1:]
         return xp.broadcast_to(places, shape), xp.broadcast_to(xp.take_along_axis(lack, places, axis=-1), shape)
 
-    @property
+    @cached_property
     def touched(self) -> int:
         """How many samples of an even record the closed forms must be corrected for."""
-        return 0 if self.weights is None or self.times is not None else int(self.reweighted[0].shape[-1])
+        if self.weights is None or self.times is not None:
+            return 0
+        differs = distinct(self.weights) != self.taper
+        return int(differs.sum(axis=-1).max()) if bool(differs.any()) else 0
 
     @property
     def taper(self) -> Array:
         """(B or 1, 1, N), or 1."""
         if self.tapered is None:
             return 1.0
-        return self.xp.where(distinct(self.tapered)[:, None, None], self.xp.asarray(taper.weights(self.length)), 1)
+        tapered = self.tapered[:1] if bool((self.tapered == self.tapered[:1]).all()) else self.tapered
+        return self.xp.where(tapered[:, None, None], self.xp.asarray(taper.weights(self.length)), 1)
 
     @property
     def may_alias(self) -> Array:
@@ -249,11 +244,11 @@ class Problem:
         return self if len(rows) == len(self) else self.take(rows)
 
     def take(self, rows: Array) -> Problem:
-        """The trials and regions of a lone signal share its arrays, since it may be long."""
-        count = len(self.mass[rows]) if len(distinct(self.mass)) == 1 else 0
+        """The trials and regions of a lone signal share its samples and weights, since it may be long."""
+        count = len(self.mass[rows])
 
         def of(part: Array) -> Array:
-            shared = count > 1 and len(distinct(part)) == 1
+            shared = count > 1 and part.ndim > 1 and len(distinct(part)) == 1
             return self.xp.broadcast_to(part[:1], (count, *part.shape[1:])) if shared else part[rows]
 
         return replace(self, **{name: of(part) for name in _PER_ROW if (part := getattr(self, name)) is not None})

@@ -46,6 +46,9 @@ _MOST_NEW = 3
 _DEAREST = 30.0
 """Nats: more than a line's price and the cost of its parameters, so more than dropping one can gain."""
 
+_BEHIND = 3.0
+"""Nats by which a rival may trail one with as many lines and no more parameters. Their other terms differ by less."""
+
 
 class Rival(NamedTuple):
     """New (T, K, 3) lines for the regions `which`, with their amplitudes.
@@ -124,6 +127,7 @@ class Contents:
         dropped = self.member.sum(axis=1) + (self.hump_member * self.humps.dof[self.hump_places]).sum(axis=1)
         allowed = energy(narrow, narrow.samples) + level * _DEAREST * (dropped + 1)
         pair = ~self.may_be_broad & (self.half < 0.5)  # which is doubted only because it is like one decay
+        least = xp.full((_MOST_NEW + 1, len(level)), xp.inf)  # for so many lines, the best rival's cost so far
         for shape in WAVEFORMS:
             roomy = (self.half > score.LINK) & (shape is DRIFTING)  # a carrier and its sidebands sweep together
             wanted = (~self.all_steady & self.may_be_broad | (shape is not STEADY)) & (self.teeth == 0)
@@ -146,7 +150,11 @@ class Contents:
                 cycles = abs(self.problem.wrap(found[..., FREQUENCY])) + abs(value_of(found, DRIFT)) / 4
                 trend = (cycles <= xp.maximum(abs(decay), score.SLOWEST)) & problem.baseline
                 sound = (~trend & (decay > FASTEST_GROWTH)).all(axis=1)
-                if len(good := xp.flatnonzero(sound & (fit.rss < allowed[which]))):
+                cost = xp.where(
+                    sound, fit.rss / level[which] + score.SURCHARGE * fit.size * len(shape.parameters), xp.inf
+                )
+                least[fit.size, which] = xp.minimum(least[fit.size, which], cost)
+                if len(good := xp.flatnonzero((cost < least[fit.size, which] + _BEHIND) & (fit.rss < allowed[which]))):
                     own, dof = replace(problem, shape=STEADY), problem.dof(fit.size)[:, None]
                     idle = score.idle_parameters(own, fit, xp.minimum(level[which, None], fit.rss[:, None] / dof), dof)
                     tried, lean = (widened(each[good], PARAMETERS) for each in (found, xp.where(idle, xp.nan, found)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import pi
 
 import numpy as np
@@ -49,9 +50,9 @@ def with_humps(
     bins = xp.concatenate([humps.bins, lines[:, None], 0 * lines[:, None]], axis=1)
     amplitudes = xp.concatenate([humps.amplitudes, amplitudes[..., None], 0 * amplitudes[..., None]], axis=2)
     atoms = bins[:, None, :, None]
-    gram = moments(given, atoms, atoms, 0)[0][:, 0].mean(axis=1) / given.mass[:, None, None]
-    seen, distance = amplitudes @ gram.swapaxes(1, 2), problem.wrap(bins - centre[:, None])
-    parts = (seen.conj() * amplitudes).real
+    gram = moments(replace(given, centred=True), atoms, atoms, 0)[0][:, 0].mean(axis=1) / given.mass[:, None, None]
+    centred, distance = amplitudes * given.to_middle(bins)[:, None], problem.wrap(bins - centre[:, None])
+    parts = ((centred @ gram.swapaxes(1, 2)).conj() * centred).real
     each = xp.maximum(parts.sum(axis=2), 1e-300)
     shares = parts.sum(axis=1) / each.sum(axis=1, keepdims=True)
     shift = (shares * distance).sum(axis=1)

@@ -62,17 +62,23 @@ def sweep(record: Record, lines: np.ndarray, amplitudes: np.ndarray, sums: np.nd
                 a, b = atoms[k, 0, q] * jx - atoms[k, 1, q] * jy, atoms[k, 0, q] * jy + atoms[k, 1, q] * jx
                 atoms[k, 0, q], atoms[k, 1, q] = a, b
                 rest[0, q] -= x * a - y * b
-                rest[1, q] -= x * b + y * a
+                if parts > 1:
+                    rest[1, q] -= x * b + y * a
         for q in range(size):
             weight, x, y = record.weights[np.uint64(first + q)], rest[0, q], rest[1, q] * (parts - 1)
             rest[0, q], rest[1, q] = weight * x, weight * y
             total += weight * (x * x + y * y)
         for k in range(count):
             x0 = y0 = x1 = y1 = x2 = y2 = 0.0
+            drifts = not isnan(lines[k, 2])
             for q in range(size):
                 a, b, u = atoms[k, 0, q], atoms[k, 1, q], rest[2, q]
-                x, y = a * rest[0, q] + b * rest[1, q], a * rest[1, q] - b * rest[0, q]
-                x0, y0, x1, y1, x2, y2 = x0 + x, y0 + y, x1 + u * x, y1 + u * y, x2 + u * u * x, y2 + u * u * y
+                x, y = a * rest[0, q], -b * rest[0, q]
+                if parts > 1:
+                    x, y = x + b * rest[1, q], y + a * rest[1, q]
+                x0, y0, x1, y1 = x0 + x, y0 + y, x1 + u * x, y1 + u * y
+                if drifts:
+                    x2, y2 = x2 + u * u * x, y2 + u * u * y
             sums[0, k] += complex(x0, y0)
             sums[1, k] += complex(x1, y1)
             sums[2, k] += complex(x2, y2)
