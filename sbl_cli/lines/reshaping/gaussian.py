@@ -23,6 +23,29 @@ class Model(NamedTuple):
     noise: Array
     atoms: Array
 
+    def parted(self) -> Model:
+        """With G = 2 for a real signal whose cosines and sines do not mix, which is a quarter of the work."""
+        xp, (_, groups, size, count) = namespace(self.values), self.atoms.shape
+        half = size // 2
+        if groups > 1 or self.values.dtype.kind == "c":
+            return self
+        if any(bool(part[..., :half, part.shape[-1] // 2 :].any()) for part in self[1:]):
+            return self
+        rows, columns = (slice(half), slice(half, None)), (slice(count // 2), slice(count // 2, None))
+        halves = [
+            (self.values[..., own], self.base[..., own, own], self.noise[..., own, own], self.atoms[..., own, atoms])
+            for own, atoms in zip(rows, columns, strict=True)
+        ]
+        return Model(*(xp.concatenate(pair, axis=1) for pair in zip(*halves, strict=True)))
+
+
+def joined(inverse: Array, whitened: Array) -> tuple[Array, Array]:
+    """Those of a `parted` model, as the whole one has them."""
+    xp, half = namespace(inverse), inverse.shape[-1]
+    whole = xp.zeros((len(inverse), 1, 2 * half, 2 * half))
+    whole[:, 0, :half, :half], whole[:, 0, half:, half:] = inverse[:, 0], inverse[:, 1]
+    return whole, xp.concatenate([whitened[:, :1], whitened[:, 1:]], axis=-1)
+
 
 class Sums(NamedTuple):
     """inverse: of C. whitened: C⁻¹z, as rows. logs: (T,) ln det C, or infinity where rounding has spoilt C.
@@ -68,20 +91,18 @@ def sums(rows: Array, model: Model, scale: Array, variances: Array, rises: Array
 
 @sums.on_cpu
 def _sums(rows: np.ndarray, model: Model, scale: np.ndarray, variances: np.ndarray, rises: np.ndarray) -> Sums:
-    """For one real C, under which the real and imaginary parts of z are alike."""
-    if model.base.shape[1] > 1 or any(part.dtype.kind == "c" for part in model[1:]):
+    """For a real C, under which the real and imaginary parts of z are alike."""
+    if any(part.dtype.kind == "c" for part in model[1:]):
         return sums.portable(rows, model, scale, variances, rises)
-    values, (count, changes, _) = model.values[rows, 0], rises.shape
-    size, parts = (
-        values.shape[-1],
-        np.concatenate([values.real, values.imag], 1) if values.dtype.kind == "c" else values,
-    )
-    inverse, scalars, slopes = np.empty((count, size, size)), np.empty((2, count)), np.zeros((2, count, 1 + changes))
-    information = np.zeros((count, changes, changes))
-    given = (np.ascontiguousarray(each) for each in (*(part[:, 0] for part in model[1:]), scale, variances, rises))
+    values, changes = model.values[rows], rises.shape[1]
+    (count, groups, snapshots, size), is_complex = values.shape, values.dtype.kind == "c"
+    parts = np.ascontiguousarray(np.concatenate([values.real, values.imag], axis=2) if is_complex else values)
+    inverse, scalars = np.empty((count, groups, size, size)), np.zeros((2, count))
+    slopes, information = np.zeros((2, count, 1 + changes)), np.zeros((count, changes, changes))
+    given = map(np.ascontiguousarray, (*model[1:], scale, variances, rises))
     _sums_into(rows, *given, parts, inverse, scalars, slopes, information)
-    whitened = parts[:, : values.shape[1]] + 1j * parts[:, values.shape[1] :] if parts is not values else parts
-    return Sums(inverse[:, None], whitened[:, None], *scalars, *slopes, information)
+    whitened = parts[:, :, :snapshots] + 1j * parts[:, :, snapshots:] if is_complex else parts
+    return Sums(inverse, whitened, *scalars, *slopes, information)
 
 
 @jit
@@ -100,41 +121,44 @@ def _sums_into(
     information: np.ndarray,
 ) -> None:
     """The `values` are overwritten with C⁻¹z. scalars: the logs and the misfit. slopes: what is seen, and expected."""
-    (_, snapshots, size), (_, changes, count) = values.shape, rises.shape
+    (_, groups, snapshots, size), (_, changes, count) = values.shape, rises.shape
     work, root, turned = np.empty((size, 2 * size)), np.empty((size, size)), np.empty((size, size))
     scaled, columns, white = np.empty((size, count)), np.empty((count, size)), np.empty((count, size))
     once, spread, shown = np.empty((snapshots, size)), np.empty((snapshots, size)), np.empty((snapshots, count))
     overlaps, weights = np.zeros((count, count)), np.empty(count)
     halves, mixed = np.empty((changes, count)), np.empty((changes, changes))
-    for t in range(len(rows)):
+    for item in range(len(rows) * groups):
+        t, g = divmod(item, groups)
         row, trace = rows[t], 0.0
         for m in range(count):
             weights[m] = np.sqrt(variances[t, m])
         for i in range(size):
             for m in range(count):
-                scaled[i, m] = atoms[row, i, m] * weights[m]
+                scaled[i, m] = atoms[row, g, i, m] * weights[m]
         products(scaled, scaled, work)
         for i in range(size):
             for j in range(np.uint64(i), np.uint64(size)):
-                work[i, j] += base[row, i, j] + scale[t] * noise[row, i, j]
+                work[i, j] += base[row, g, i, j] + scale[t] * noise[row, g, i, j]
             trace += work[i, i]
         for i in range(size):
             work[i, i] += _RIDGE * trace
-        scalars[0, t] = whitener(work, root)
+        scalars[0, t] += whitener(work, root)
         transpose(root, turned)
-        products(turned, turned, inverse[t])
-        products(values[t], root, once)
-        products(once, turned, values[t])
-        products(values[t], noise[row], spread)
+        products(turned, turned, inverse[t, g])
+        products(values[t, g], root, once)
+        products(once, turned, values[t, g])
+        products(values[t, g], noise[row, g], spread)
         misfit = seen = expected = 0.0
         for i in range(size):
             for j in range(i):
-                inverse[t, i, j] = inverse[t, j, i]
+                inverse[t, g, i, j] = inverse[t, g, j, i]
             for j in range(size):
-                expected += inverse[t, i, j] * noise[row, i, j]
+                expected += inverse[t, g, i, j] * noise[row, g, i, j]
             for s in range(snapshots):
-                misfit, seen = misfit + once[s, i] ** 2, seen + values[t, s, i] * spread[s, i]
-        scalars[1, t], slopes[0, t, 0], slopes[1, t, 0] = misfit, scale[t] * seen, scale[t] * expected
+                misfit, seen = misfit + once[s, i] ** 2, seen + values[t, g, s, i] * spread[s, i]
+        scalars[1, t] += misfit
+        slopes[0, t, 0] += scale[t] * seen
+        slopes[1, t, 0] += scale[t] * expected
         if not changes:
             continue
         transpose(scaled, columns)
@@ -155,4 +179,4 @@ def _sums_into(
         products(rises[t], halves, mixed)
         for p in range(changes):
             for q in range(changes):
-                information[t, p, q] = mixed[p, q] + mixed[q, p]
+                information[t, p, q] += mixed[p, q] + mixed[q, p]

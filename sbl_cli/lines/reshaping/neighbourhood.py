@@ -231,14 +231,19 @@ class Neighbourhood:
 
         def climb(rows: Array, start: Array) -> tuple[_Point, Array]:
             prices = self._prices(local.lines, power, local.required | added, combed)
-            model = required._replace(base=base + _covariance(problem, columns, power * added))
+            model = (
+                required._replace(base=base + _covariance(problem, columns, power * added))
+                if len(choosing)
+                else required
+            )
             needed = None if goal is None else (goal + prices + price)[rows]
-            return self._climb(model, rows, start[rows], loudest[rows], needed), prices
+            return self._whole(self._climb(model.parted(), rows, start[rows], loudest[rows], needed)), prices
 
         def choose(parameters: Array) -> Array:
             """The rows whose `added` lines change."""
-            gains = self._gains(self._point(required, choosing, parameters[choosing], slopes=False), columns[choosing])
-            old = added[choosing]
+            point = self._whole(self._point(required.parted(), choosing, parameters[choosing], slopes=False))
+            own, old = columns[choosing], added[choosing]
+            gains = self._gains(point, own, _quadratic(point.inverse, own))
             added[choosing] = local.optional[choosing] & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, span) > 0)
             return choosing[(added[choosing] != old).any(axis=1)]
 
@@ -259,8 +264,9 @@ class Neighbourhood:
         variances = self._variances(rows, point.parameters)
         prior = _each_column(problem, variances * problem.per_sample)[:, None]
         means = (whitened @ atoms.conj() * prior[:, :, None]).reshape(count, -1, atoms.shape[-1])
-        dof = (prior * _quadratic(point.inverse, atoms)).sum(axis=-1).mean(axis=1) * problem.per_sample
-        gains = self._gains(point, atoms) * (abs(offsets) < self.window / 2 - 2)
+        quadratic = _quadratic(point.inverse, atoms)
+        dof = (prior * quadratic).sum(axis=-1).mean(axis=1) * problem.per_sample
+        gains = self._gains(point, atoms, quadratic) * (abs(offsets) < self.window / 2 - 2)
         missing = xp.stack([frequencies[rows, gains.argmax(axis=1)], gains.max(axis=1)], axis=1)
         return Verdict(
             total - price - occam,
@@ -284,13 +290,14 @@ class Neighbourhood:
     def _point(self, model: gaussian.Model, rows: Array, parameters: Array, slopes: bool = True) -> _Point:
         """Of those rows of the model. slopes: whether the hump's parameters need their gradient and information."""
         problem, xp, count = self.problem, self.problem.xp, len(rows)
-        snapshots, humped = problem.snapshots / model.base.shape[1], parameters.shape[1] > 1
+        snapshots, humped = problem.snapshots / self.noise.shape[1], parameters.shape[1] > 1
         variances, rises = xp.zeros((count, 0)), xp.zeros((count, 0, model.atoms.shape[-1]))
         if humped:
-            variances = _each_column(problem, self._variances(rows, parameters) * problem.per_sample)
-            if slopes:
-                offsets = xp.asarray(broad.offsets(self.window)[0])
-                rises = _each_column(problem, broad.log_slopes(parameters[:, 1:], offsets))
+            variances = self._variances(rows, parameters) * problem.per_sample
+            offsets = xp.asarray(broad.offsets(self.window)[0])
+            rises = broad.log_slopes(parameters[:, 1:], offsets) if slopes else variances[:, None][:, :0]
+            if model.atoms.shape[-1] > len(offsets):
+                variances, rises = _each_column(problem, variances), _each_column(problem, rises)
         sums = gaussian.sums(rows, model, xp.exp(parameters[:, 0]), variances, rises)
         value, known = -snapshots * sums.logs - sums.misfit, sums.seen.shape[1]
         gradient, fisher = xp.zeros(parameters.shape), xp.zeros((*parameters.shape, parameters.shape[1]))
@@ -309,6 +316,12 @@ class Neighbourhood:
             fisher[:, -1, -1] += pull
             gradient[:, 1 + broad.HALF_WIDTH] -= 2 * pull * (1 - pull / broad.TAIL_PRECISION) * tail**2
         return _Point(parameters, value, gradient, fisher, sums.inverse, sums.whitened)
+
+    def _whole(self, point: _Point) -> _Point:
+        if point.inverse.shape[1] == self.noise.shape[1]:
+            return point
+        inverse, whitened = gaussian.joined(point.inverse, point.whitened)
+        return replace(point, inverse=inverse, whitened=whitened)
 
     def _climb(self, model: gaussian.Model, which: Array, start: Array, loudest: Array, needed: Array | None) -> _Point:
         """Fisher scoring for the rows `which` of the model."""
@@ -336,12 +349,12 @@ class Neighbourhood:
             )
         return best
 
-    def _gains(self, point: _Point, columns: Array) -> Array:
+    def _gains(self, point: _Point, columns: Array, quadratic: Array) -> Array:
         """(T, K) Tipping and Faul's |dᴴC⁻¹z|² / dᴴC⁻¹d: the log likelihood that each line would add."""
         problem, xp = self.problem, self.problem.xp
         parts = (-1, 2 if problem.real else 1, columns.shape[-1] // (2 if problem.real else 1))
         seen = squared(point.whitened @ columns.conj()).sum(axis=(1, 2)).reshape(parts).sum(axis=1)
-        return seen / xp.maximum(_quadratic(point.inverse, columns).mean(axis=1).reshape(parts).sum(axis=1), 1e-300)
+        return seen / xp.maximum(quadratic.mean(axis=1).reshape(parts).sum(axis=1), 1e-300)
 
     def _prices(self, lines: Array, power: Array, kept: Array, combed: Array) -> Array:
         """(T,) of the kept lines that are in the window. combed: (T,) whether a hump under them paid to find it."""
