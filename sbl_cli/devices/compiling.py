@@ -17,6 +17,7 @@ R = TypeVar("R")
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class jit(Generic[P, R]):
@@ -41,24 +42,26 @@ class jit(Generic[P, R]):
         sources = [os.stat(each.function.__code__.co_filename) for each in self._reached() if isinstance(each, jit)]
         numbers = [each for each in self._reached() if isinstance(each, int | float)]
         self.function.__qualname__ += f"_{crc32(repr([[each.st_mtime for each in sources], numbers]).encode()):x}"
-        options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
         try:
-            return _numba().njit(cache=True, **options)(self.function)
+            return _numba().njit(cache=True, **_OPTIONS)(self.function)
         except RuntimeError:  # no writable cache folder
-            return _numba().njit(**options)(self.function)
+            return _numba().njit(**_OPTIONS)(self.function)
+
+    @cached_property
+    def _inlined(self) -> Any:
+        """A callee that stayed apart would round differently in the run that compiles it and in those that follow."""
+        return _numba().njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(self.function)
 
     @property
     def _numba_type_(self) -> Any:
         """Numba asks for this when one compiled function calls another."""
-        return self._dispatcher._numba_type_
+        return self._inlined._numba_type_
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         try:
             return self._dispatcher(*args, **kwargs)
-        except (EOFError, UnpicklingError):  # a cache file is cut short, perhaps that of a function that this one calls
-            for each in reversed(list(self._reached())):
-                if isinstance(each, jit):
-                    each._dispatcher.recompile()  # which empties its cache
+        except (EOFError, UnpicklingError):  # a cache file is cut short
+            self._dispatcher.recompile()  # which empties its cache
             return self._dispatcher(*args, **kwargs)
 
 

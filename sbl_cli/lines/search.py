@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import is_small, where_quicker
+from sbl_cli.devices.tuning import weighed
 from sbl_cli.lines.background import bumps, error_bars, glitches, steps, weights
 from sbl_cli.lines.background.state import State
 from sbl_cli.lines.counting import budget
@@ -35,6 +36,9 @@ _MOST_REWEIGHTINGS = 5
 _FIRST_LINES = 12
 """A round may double a few lines, or quadruple many, and add so many, before the floor can explain them instead."""
 
+_SHORT, _SIMPLE_WORTH = 128, 0.001
+"""Past so many samples, compiled kernels save next to nothing on lines in white noise, and are not compiled for them."""
+
 
 def search(state: State, reference: float, robust: bool, if_plain: bool) -> list[Report]:
     """What each round finishes.
@@ -46,10 +50,12 @@ def search(state: State, reference: float, robust: bool, if_plain: bool) -> list
     while True:
         if is_small(state.rows, effort := state.given.effort):
             return reports + where_quicker(state.rows, effort, search, state, reference, robust, if_plain)
-        round_ = _Round(state, robust)
-        wanted = candidates.are_plain(round_.survey) if if_plain else state.given.xp.ones(len(state.rows), bool)
-        again = round_.revise(wanted)
-        reports += round_.report(wanted & ~again, reference)
+        simple = if_plain or not (state.history.size or state.floor)
+        with weighed(_SIMPLE_WORTH if simple and state.given.length > _SHORT else 1):
+            round_ = _Round(state, robust)
+            wanted = candidates.are_plain(round_.survey) if if_plain else state.given.xp.ones(len(state.rows), bool)
+            again = round_.revise(wanted)
+            reports += round_.report(wanted & ~again, reference)
         if not bool((again := wanted & again).any()):
             return reports
         del round_  # before the next takes as much memory again

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sbl_cli.devices import Array, namespace, to_host
-from sbl_cli.devices.tuning import weighed
 from sbl_cli.lines.background import error_bars
 from sbl_cli.lines.background.state import State
 from sbl_cli.lines.background.steps import Steps
@@ -24,12 +23,6 @@ from sbl_cli.lines.search import search
 from sbl_cli.lines.starts import candidates, onset
 from sbl_cli.spectrum import Spectrum
 from sbl_cli.spectrum.batch import Batch
-
-_SHORT, _PLAIN_WORTH = 128, 0.01
-"""What compiled kernels save in the search for plain lines, beside what they save in EM, past so many samples.
-
-Among enough shorter signals to repay them, some always need EM.
-"""
 
 
 @dataclass(frozen=True)
@@ -111,8 +104,7 @@ def find_lines(
             rows, filled = xp.flatnonzero(~padding.any(axis=1)), xp.flatnonzero(padding.any(axis=1))
             found.search(filled, problem.take(filled), candidates.peaks(problem.take(filled)))
         if sparing and batch.times is None and len(rows):
-            with weighed(1.0 if n <= _SHORT else _PLAIN_WORTH):
-                rows = found.search(rows, problem.only(rows), candidates.peaks(problem.only(rows)), if_plain=True)
+            rows = found.search(rows, problem.only(rows), candidates.peaks(problem.only(rows)), if_plain=True)
         if len(rows):
             some = problem.only(rows)
             found.search(rows, some, *candidates.propose(some, spectrum_of(rows)))

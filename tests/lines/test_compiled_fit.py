@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from sbl_cli.devices import tuned
-from sbl_cli.lines.fitting.compiled import descent as compiled
-from sbl_cli.lines.fitting.descent import refine
+from sbl_cli.lines.fitting.descent import compiles, refine
 from sbl_cli.lines.model import shapes, taper
 from tests.lines.scenes import noise, problem_of
 
@@ -41,7 +40,7 @@ def scene(real, kind, weighting, n, level=0.1):
 
 def both_forms(problem, lines, **options):
     with tuned(workload=10**9, threads=1):
-        assert compiled.suits(problem, lines)
+        assert compiles(problem, lines)
         quick = refine(problem, lines, np.full((20, 1), np.inf), tol=0.01, **options)
     return quick, refine(problem, lines, np.full((20, 1), np.inf), tol=0.01, **options)
 

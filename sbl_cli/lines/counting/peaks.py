@@ -81,8 +81,11 @@ def find(problem: Problem, fit: Fit, residual: Array, spectrum: Periodogram, noi
     pinned, beside = problem.pinned(lines), crowding[row, place] > 0
     share = xp.where(pinned, 0.5, 1.0) * problem.snapshots
     span = searched(problem, fit.size, beside | pinned) * xp.exp(problem.surcharge(centre))
-    sure, hope = (margin_of_adding(problem, noise, row, lines, p * share, span) for p in (height, hoped[row, place]))
-    hopeful = (hope > 0) & (height * share > noise.rounding_peaks(problem, fit.rss)[row])
+    hopeful = margin_of_adding(problem, noise, row, lines, hoped[row, place] * share, span) > 0
+    if not bool(hopeful.any()):
+        return Peaks(row[:0], lines[:0], height[:0], beside[:0])
+    hopeful &= height * share > noise.rounding_peaks(problem, fit.rss)[row]
+    sure = margin_of_adding(problem, noise, row, lines, height * share, span)
     # CuPy takes this maximum in single precision, so the values must be ones that it leaves unchanged.
     contrast = xp.minimum(hopeful * height / noise.under(row, lines)[0], 1e38).astype(xp.float32).astype(float)
     highest = xp.zeros(len(problem))

@@ -102,7 +102,7 @@ class Trials:
         which, left = which[chosen], left[chosen]
         row, right = rows[which], (left + 1) % fit.size
         one, other = fit.lines[row, left], fit.lines[row, right]
-        strength = xp.sqrt((abs(fit.amplitudes) ** 2).sum(axis=1))
+        strength = xp.sqrt(fit.powers)
         share = (strength[row, right] / (strength[row, left] + strength[row, right] + 1e-300))[:, None]
         # The free line takes the place of an offset. If it is one, `pinnings` will find that next.
         share = xp.where(problem.pinned(one)[:, None], 1, xp.where(problem.pinned(other)[:, None], 0, share))

@@ -117,10 +117,10 @@ class Noise:
         level, dof = self.floor_at(rows, bins)
         if (humps := self.background.humps) is None:
             return level, dof
-        place = rows, self.layout.bin_at(self.problem.fold(bins))
+        there = humps.take((rows, self.layout.bin_at(self.problem.fold(bins))))
         # The floor was measured in proportion to the skirts, so it also mends skirts that are too low or too high.
-        broad = namespace(bins).maximum(humps.level[place] * humps.subtracted[place], level * (humps.ratio[place] - 1))
-        broad = broad * ~humps.subtracted[place] if as_left else broad
+        broad = namespace(bins).maximum(there.level * there.subtracted, level * (there.ratio - 1))
+        broad = broad * ~there.subtracted if as_left else broad
         share = broad / (level + broad)
         return level + broad, dof / ((1 - share) ** 2 + dof * share**2 / _BROAD_DOF)
 

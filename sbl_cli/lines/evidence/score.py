@@ -61,19 +61,16 @@ def margin(problem: Problem, gain: Array, level: Array, dof: Array, span: Array 
 
     gain: the line's fall in residual energy. level, dof: the noise beside it, and how well that is known.
     """
-    xp = namespace(gain)
-    order = problem.snapshots + problem.shape.last / 2
+    xp, order = namespace(gain), problem.snapshots + problem.shape.last / 2
     # Below its mode the count of crossings falls again, though the line is no more significant.
     ratio = xp.maximum(gain / level, order - 0.5) / dof
     crossings = (
         (log(span) if isinstance(span, float) else xp.log(span))
-        + (log(pi / 3) / 2 - lgamma(order))
-        + _log_gamma(order + dof + 0.5)
-        - _log_gamma(dof + 1)
-        + (order - 0.5) * xp.log(ratio / (1 + ratio))
-        - dof * xp.log1p(ratio)
+        + (_log_gamma(dof + (order + 0.5)) - _log_gamma(dof + 1))
+        + (order - 0.5) * xp.log(ratio)
+        - (dof + (order - 0.5)) * xp.log1p(ratio)
     )
-    return log(-log1p(-problem.false_alarm)) - crossings
+    return log(-log1p(-problem.false_alarm)) - log(pi / 3) / 2 + lgamma(order) - crossings
 
 
 @lru_cache(maxsize=64)
@@ -120,26 +117,27 @@ def searched(problem: Problem, others: int, near: Array) -> Array:
     """
     if not others:
         return problem.span + 0.0 * near
-    return 2 * problem.span * min(SPLIT_SPAN * others / problem.span, 1.0) ** (1.0 * near)
+    return 2 * problem.span * min(SPLIT_SPAN * others / problem.span, 1.0) ** near
 
 
 def kinship(distance: Array, power: Array, other: Array) -> Array:
     """How far two lines of those powers are a split, from 0 to 1: close together, and of like size."""
     xp = namespace(power)
     imbalance = abs(xp.log(power + 1e-300) - xp.log(other + 1e-300)) / 2
-    return (distance < NEAR) * xp.clip((log(_FAINT) - imbalance) / log(_FAINT / _ALIKE), 0, 1)
+    return (distance < NEAR) * xp.minimum(xp.maximum((log(_FAINT) - imbalance) / log(_FAINT / _ALIKE), 0.0), 1.0)
 
 
 def splits(problem: Problem, fit: Fit) -> Array:
     """(B, K) the kinship of each line and the next."""
-    power = (abs(fit.amplitudes) ** 2).sum(axis=1)
+    power = fit.powers
     return kinship(problem.gaps(fit.lines), power, following(power))
 
 
 def nearness(problem: Problem, fit: Fit) -> Array:
     """(B, K) each line's `near`, for `searched`. A pinned line can be in one place only."""
     pairs = splits(problem, fit)
-    return problem.xp.maximum(problem.xp.maximum(pairs, preceding(pairs)), problem.pinned(fit.lines))
+    near = problem.xp.maximum(pairs, preceding(pairs))
+    return problem.xp.maximum(near, problem.pinned(fit.lines)) if problem.real else near
 
 
 def _log_gamma(x: Array) -> Array:

@@ -17,12 +17,14 @@ def closed_forms(problem: Problem, left: Array, right: Array, highest: int) -> l
     if tapered is None or not bool(tapered.any()):
         return form(left, right, n, highest)
 
-    def box(size: int, height: float) -> list[Array]:
+    def box(size: int) -> list[Array]:
         sums = form(left * (size / n), right * (size / n), size, highest)
-        return [moment * (height * (size / n) ** p) for p, moment in enumerate(sums)]
+        return [moment * (size / n) ** p if p else moment for p, moment in enumerate(sums)]
 
     long, short = taper.boxes(n)
-    total = _times_cube(box(long, 1), box(short, 1 / short))
+    total = _times_cube(box(long), box(short))
+    for moment in total:
+        moment *= short**-3
     if bool(tapered.all()):
         return total
     plain = form(left, right, n, highest)

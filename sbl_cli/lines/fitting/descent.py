@@ -6,20 +6,23 @@ import itertools
 from dataclasses import dataclass
 from math import inf, pi
 
-from sbl_cli.devices import Array, namespace
+import numpy as np
+
+from sbl_cli.devices import Array, compiled, namespace
 from sbl_cli.devices.handover import is_small, where_quicker
 from sbl_cli.devices.tuning import progress
 from sbl_cli.lines.fitting import strides
-from sbl_cli.lines.fitting.compiled import descent as compiled
 from sbl_cli.lines.fitting.fit import Fit, evaluate
 from sbl_cli.lines.fitting.normal import FIXED, Windows, diagonal
 from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.lines.model.problem import CLOSEST, Problem, following, preceding
 from sbl_cli.lines.model.shapes import DECAY, FREQUENCY, PARAMETERS, STEADY, mean_envelope, value_of
-from sbl_cli.spectrum.step import squared
 
 APART = 0.8
 """Bins that windows at uneven times let no lines close beyond: there, pairs that cancel would never be merged."""
+
+_MOST_COMPILED, _MOST_TERMS = 64, 1 << 20
+"""Lines, and terms of the sums over samples, past which matrix products and transforms outrun the compiled loops."""
 
 
 @dataclass
@@ -49,12 +52,23 @@ def refine(
     goal: (B,) give up on a signal as soon as its `rss` is seen not to get below this.
     hasty: stop early where a line is `doubtful`, since the fit will be done again without it.
     """
-    if compiled.suits(problem, lines):
+    if compiles(problem, lines):
+        from sbl_cli.lines.fitting.compiled import descent
+
         progress()
-        return compiled.refine(problem, lines, noise, tol, goal, hasty, most_steps)
+        return descent.refine(problem, lines, noise, tol, goal, hasty, most_steps)
     zeros = problem.xp.zeros(len(problem))
     course = _Course(noise, zeros + goal, zeros + most_steps, zeros + strides.FIRST_DAMPING, zeros + strides.UNKNOWN)
     return where_quicker(lines, problem.effort, _descend, problem, lines.copy(), None, course, 0, tol, hasty)
+
+
+def compiles(problem: Problem, lines: Array) -> bool:
+    """Whether the fit takes its compiled form."""
+    count = lines.shape[1]
+    if not (problem.xp is np and compiled() and problem.times is None and problem.groups is None):
+        return False
+    terms = problem.length * count * (1 + count // 2 * bool(problem.touched))
+    return problem.snapshots == 1 and 0 < count <= _MOST_COMPILED and terms <= _MOST_TERMS
 
 
 def _descend(
@@ -100,7 +114,7 @@ def _descend(
 
 def _powers(problem: Problem, fit: Fit) -> Array:
     """(B, K) each line's, over the signal's."""
-    return squared(fit.amplitudes).sum(axis=1) * mean_envelope(fit.lines) * (problem.per_sample / problem.snapshots)
+    return fit.powers * mean_envelope(fit.lines) * (problem.per_sample / problem.snapshots)
 
 
 def doubtful(problem: Problem, fit: Fit, noise: Array) -> Array:
@@ -171,8 +185,8 @@ def _springs(pressed: Array, own: Array) -> Array:
 def _moved(problem: Problem, lines: Array, step: Array, least: Array | None) -> Array:
     """The lines after a step that is cut short where it is too long, or would leave gaps under `least`."""
     xp, n, parameters = problem.xp, problem.length, lines.shape[-1]
-    parts = [step[..., kind] for kind in range(parameters)] + [0.0] * (PARAMETERS - parameters)
-    moved = lines + step * strides.share_taken(*parts, value_of(lines, DECAY) if parameters > 1 else 0.0)[..., None]
+    frequency, decay, drift = (step[..., kind] if kind < parameters else 0.0 for kind in range(PARAMETERS))
+    moved = lines + step * strides.share_taken(frequency, decay, drift, value_of(lines, DECAY))[..., None]
     if parameters > 1:
         decay = xp.clip(moved[..., DECAY], strides.FASTEST_GROWTH, n / 4)
         moved[..., DECAY] = xp.where(xp.isnan(lines[..., DECAY]), xp.nan, decay)

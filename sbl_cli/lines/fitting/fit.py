@@ -43,6 +43,12 @@ class Fit(Columns):
     def size(self) -> int:
         return int(self.lines.shape[1])
 
+    @property
+    def powers(self) -> Array:
+        """(B, K) Σ|c|² over the snapshots."""
+        power = abs(self.amplitudes) ** 2
+        return power[:, 0] if power.shape[1] == 1 else power.sum(axis=1)
+
     def residual(self, problem: Problem) -> Array:
         return (
             problem.samples - Atoms(problem, self.lines).synthesise(self.amplitudes) if self.size else problem.samples
@@ -128,7 +134,7 @@ def heights(problem: Problem, fit: Fit) -> Array:
     atom's slope, since a line may lie in a null between its neighbours.
     """
     xp, mass = problem.xp, problem.mass[:, None]
-    own = squared(fit.amplitudes).sum(axis=1) * mass * xp.where(problem.pinned(fit.lines), 1, problem.per_sample**2)
+    own = fit.powers * mass * xp.where(problem.pinned(fit.lines), 1, problem.per_sample**2)
     own = own * mean_envelope(fit.lines) / problem.snapshots
     rows = xp.flatnonzero((own * problem.snapshots > 3 * fit.losses).any(axis=1))
     if len(rows):

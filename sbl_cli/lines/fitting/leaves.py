@@ -123,8 +123,8 @@ def dirichlet(left: Array, right: Array, n: int, highest: int) -> list[Array]:
 def _dirichlet(left: np.ndarray, right: np.ndarray, n: int, highest: int) -> list[np.ndarray]:
     out = np.empty((min(highest, 2) + 1, *left.shape, right.shape[-1]))
     if out.size:
-        sides = (np.array(side, float, order="C").reshape(-1, side.shape[-1]) for side in (left, right))
-        _dirichlet_into(*sides, n, out.reshape(len(out), -1, *out.shape[-2:]))
+        left, right = (np.array(side, float, order="C").reshape(-1, side.shape[-1]) for side in (left, right))
+        _dirichlet_into(left, right, n, out.reshape(len(out), -1, *out.shape[-2:]))
     return list(out)
 
 

@@ -39,7 +39,7 @@ class Cells:
 
     def bin_at(self, bins: Array) -> Array:
         xp = namespace(bins)
-        return xp.clip(xp.floor(bins - (self.first - 0.5)), 0, len(self.of_bin) - 1).astype(int)
+        return xp.minimum(xp.maximum(bins - (self.first - 0.5), 0), len(self.of_bin) - 1).astype(int)
 
     def cell_at(self, bins: Array) -> Array:
         return namespace(bins).asarray(self.of_bin)[self.bin_at(bins)]

@@ -201,7 +201,7 @@ class Problem(_Sampling):
 
     def dof(self, lines: Array | int) -> Array:
         """Complex degrees of freedom left in the residual of that many lines."""
-        return self.xp.maximum(self.per_sample * self.count * self.snapshots - self.line_dof * lines, 0.5)
+        return self.xp.maximum(self.per_sample * self.snapshots * self.count - self.line_dof * lines, 0.5)
 
     def pinned(self, lines: Array) -> Array:
         """Which lines sit at 0 or half the sample rate of a real signal. They have no phase and do not move."""

@@ -12,6 +12,7 @@ is NaN. Arrays of lines are (..., K, P), and leave out the last parameters where
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import pi
 
 import numpy as np
@@ -34,7 +35,7 @@ class Shape(OnHost):
     parameters: tuple[int, ...]
     distinct: float = np.inf
 
-    @property
+    @cached_property
     def last(self) -> int:
         return max(self.parameters, default=FREQUENCY)
 
@@ -47,9 +48,8 @@ class Shape(OnHost):
 
     def describes(self, lines: Array) -> Array:
         """Which lines have this shape."""
-        xp = namespace(lines)
-        own = xp.asarray([parameter in self.parameters for parameter in (DECAY, DRIFT)])
-        return (xp.isnan(widened(lines, PARAMETERS)[..., 1:]) != own).all(axis=-1)
+        absent = namespace(lines).isnan(lines if lines.shape[-1] == PARAMETERS else widened(lines, PARAMETERS))
+        return (absent[..., DECAY] != (DECAY in self.parameters)) & (absent[..., DRIFT] != (DRIFT in self.parameters))
 
     def trials(self, band: Array) -> Array:
         """(T, C, P) lines at zero frequency to match with a band, given as (T, L, n) even samples of the record."""
@@ -111,6 +111,8 @@ def slope_factors(parameters: int, middle: float) -> np.ndarray:
 
 def half_width(lines: Array) -> Array:
     """Bins by which a line's spectrum reaches further to each side than a steady line's."""
+    if lines.shape[-1] == 1:
+        return value_of(lines, DECAY)
     return abs(value_of(lines, DECAY)) + abs(value_of(lines, DRIFT)) / 2
 
 

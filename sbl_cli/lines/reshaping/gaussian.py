@@ -99,10 +99,10 @@ def _sums(rows: np.ndarray, model: Model, scale: np.ndarray, variances: np.ndarr
     parts = np.ascontiguousarray(np.concatenate([values.real, values.imag], axis=2) if is_complex else values)
     inverse, scalars = np.empty((count, groups, size, size)), np.zeros((2, count))
     slopes, information = np.zeros((2, count, 1 + changes)), np.zeros((count, changes, changes))
-    given = map(np.ascontiguousarray, (*model[1:], scale, variances, rises))
-    _sums_into(rows, *given, parts, inverse, scalars, slopes, information)
+    base, noise, atoms, variances, rises = map(np.ascontiguousarray, (*model[1:], variances, rises))
+    _sums_into(rows, base, noise, atoms, scale, variances, rises, parts, inverse, scalars, slopes, information)
     whitened = parts[:, :, :snapshots] + 1j * parts[:, :, snapshots:] if is_complex else parts
-    return Sums(inverse, whitened, *scalars, *slopes, information)
+    return Sums(inverse, whitened, scalars[0], scalars[1], slopes[0], slopes[1], information)
 
 
 @jit

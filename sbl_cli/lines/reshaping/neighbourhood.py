@@ -160,13 +160,13 @@ class Neighbourhood:
         root = xp.sqrt(_each_column(problem, level * problem.per_sample))[:, None]
         values, covariances = _as_rows(problem, sums * problem.per_sample, gram), []
         for atoms, amplitudes, variances in parts:
-            covariances.append(0 * gram)
-            if atoms.size:
-                columns = _products(problem, bins, atoms, 0)(0, 0)[:, 0]
-                amplitudes = amplitudes * problem.to_middle(atoms[:, None, :, FREQUENCY]) * scale
-                values = values + _as_rows(problem, amplitudes, gram) @ columns.swapaxes(-1, -2)
+            covariances.append(xp.zeros(gram.shape, gram.dtype))
+            if atoms.size and len(rows := xp.flatnonzero((amplitudes != 0).any(axis=(1, 2)))):
+                columns = _products(problem.only(rows), bins[rows], atoms[rows], 0)(0, 0)[:, 0]
+                amplitudes = amplitudes[rows] * problem.to_middle(atoms[rows, None, :, FREQUENCY]) * scale
+                values[rows] += _as_rows(problem, amplitudes, columns) @ columns.swapaxes(-1, -2)
                 if variances is not None:
-                    covariances[-1] = _covariance(problem, columns, variances * scale**2)
+                    covariances[-1][rows] = _covariance(problem, columns, variances[rows] * scale**2)
         _, own, fixed = covariances
         least = _DEPTH * squared(values).sum(axis=(1, 2, 3)) + 1e-3 * problem.least_noise * problem.mass
         fixed = fixed + least[:, None, None, None] * xp.eye(gram.shape[-1])
@@ -342,7 +342,7 @@ class Neighbourhood:
             moved = xp.minimum(xp.maximum(at + step * stride[:, None], lowest), bounds[rows])
             tried = self._point(model, which[rows], moved)
             gain = tried.value - best.value[rows]
-            best.put(rows[gain > 0], tried.take(gain > 0))
+            best.put(rows[gain > 0], tried if bool((gain > 0).all()) else tried.take(gain > 0))
             # Where a variance is far too high, each full step lowers it by a factor of e only.
             stride = xp.where(
                 gain > 0, xp.where(gain > 1.4 * promised * stride, 2.0, xp.minimum(2 * stride, 1)), stride / 3

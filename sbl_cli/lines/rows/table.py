@@ -26,7 +26,6 @@ from sbl_cli.lines.model.shapes import (
     value_of,
     widened,
 )
-from sbl_cli.spectrum.step import squared
 
 _VAGUE = 0.4
 """The relative error of an amplitude from which a line with a neighbour is unresolved: its 95% interval is ±80%."""
@@ -104,7 +103,7 @@ def tabulate(state: Trials, rows: Array, reference: float, mix: Array | None) ->
         size, moment = xp.sqrt(envelope), 1 / rate - 1 / xp.expm1(xp.minimum(rate, 700))
     unit = spread(problem, fit, moment, time)
     # Over many snapshots, the noise in each amplitude adds to their mean square, and to the curvature with it.
-    seen, excess = squared(fit.amplitudes).mean(axis=1) + 1e-300, level * unit.power * (1 - 1 / problem.snapshots)
+    seen, excess = fit.powers / fit.amplitudes.shape[1] + 1e-300, level * unit.power * (1 - 1 / problem.snapshots)
     power = xp.maximum(seen - excess, seen / problem.snapshots)
     variances = fit.variances(problem)
     deviations = (deviation * seen / power)[..., None] * xp.sqrt(variances) + 0 * lines

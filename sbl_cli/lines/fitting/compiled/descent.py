@@ -7,7 +7,7 @@ from math import inf, isnan, pi, sin
 
 import numpy as np
 
-from sbl_cli.devices import compiled, jit
+from sbl_cli.devices import jit
 from sbl_cli.devices.loops import eliminate
 from sbl_cli.lines.fitting.compiled.equations import Point, evaluate, is_pinned
 from sbl_cli.lines.fitting.compiled.sums import Record, number
@@ -35,19 +35,8 @@ from sbl_cli.lines.model import taper
 from sbl_cli.lines.model.problem import CLOSEST, Problem, distinct
 from sbl_cli.lines.model.shapes import PARAMETERS, STEADY, envelope_of, widened
 
-_MOST_LINES, _MOST_TERMS = 64, 1 << 20
-"""Lines, and terms of the sums over samples, past which matrix products and transforms are quicker than these loops."""
-
 _DOF, _LEAST_NOISE, _MASS, _GOAL, _STEPS, _SHORT, _UNEVEN, _NOISE = range(8)
 """The columns of a signal's terms. The noise under each line comes last."""
-
-
-def suits(problem: Problem, lines: np.ndarray) -> bool:
-    count = lines.shape[1]
-    if not (problem.xp is np and compiled() and problem.times is None and problem.groups is None):
-        return False
-    terms = problem.length * count * (1 + count // 2 * bool(problem.touched))
-    return problem.snapshots == 1 and 0 < count <= _MOST_LINES and terms <= _MOST_TERMS
 
 
 def refine(
@@ -93,18 +82,30 @@ def _each(
         own = terms[row]
         record = Record(samples[row % len(samples)], weights[row % len(weights)], int(own[_SHORT]), own[_UNEVEN] > 0)
         point = Point(lines[row], amplitudes[row], losses[row], gradient[row], curvature[row])
-        rss[row], damping, gain = evaluate(record, point), FIRST_DAMPING, UNKNOWN
-        for taken in range(int(own[_STEPS])):
-            doubtful = False
+        damping, gain = FIRST_DAMPING, UNKNOWN
+        for taken in range(int(own[_STEPS]) + 1):  # each function has one call, since each call is compiled anew
+            left = evaluate(record, tried if taken else point)
+            if taken:
+                better = left < rss[row] and (free == size or _may_replace(record, tried, point))
+                gain, damping = rss[row] - left if better else UNKNOWN, next_damping(damping, better)
+                if better:
+                    rss[row] = left
+                    _copy(tried, point)
+            else:
+                rss[row] = left
+            if taken == own[_STEPS]:
+                break
+            doubtful, pressed = False, least[:0]
             for k in range(size):
                 level[k] = min(rss[row] / own[_DOF], own[_NOISE + k])
                 doubtful |= point.losses[k] < peak * level[k]
                 level[k] = max(level[k], own[_LEAST_NOISE])
-            _solve(point, damping, least[:0], step)
-            if apart and size > 1:
-                pressed = _keep_apart(record, point, level, own[_MASS], step, least)
-                if len(pressed):
-                    _solve(point, damping, pressed, step)
+            for again in range(2):
+                _solve(point, damping, pressed, step)
+                if apart and size > 1 and not again:
+                    pressed = _keep_apart(record, point, level, own[_MASS], step, least)
+                if not len(pressed):
+                    break
             promised, most, total = 0.0, -inf, 0.0
             for k in range(size):
                 fall = 0.0
@@ -117,14 +118,6 @@ def _each(
             if doubtful and not is_urgent(nats, taken):
                 break
             _move(record, point, step, least, tried)
-            left = evaluate(record, tried)
-            better = left < rss[row]
-            if free > size:
-                better &= _strongest(record, tried) < max(_strongest(record, point), MOST_CANCELLING)
-            gain, damping = rss[row] - left if better else UNKNOWN, next_damping(damping, better)
-            if better:
-                rss[row] = left
-                _copy(tried, point)
 
 
 @jit
@@ -203,12 +196,13 @@ def _move(record: Record, point: Point, step: np.ndarray, least: np.ndarray, out
 
 
 @jit
-def _strongest(record: Record, point: Point) -> float:
-    """The highest power of a line."""
-    most = 0.0
-    for k in range(len(point.lines)):
-        most = max(most, abs(point.amplitudes[k]) ** 2 * envelope_of(number(point.lines[k, 1])))
-    return most * len(record.samples) / (2 * len(record.weights))
+def _may_replace(record: Record, new: Point, old: Point) -> bool:
+    """Whether no line has grown to cancel another."""
+    highest, allowed = 0.0, MOST_CANCELLING * 2 * len(record.weights) / len(record.samples)
+    for k in range(len(new.lines)):
+        highest = max(highest, abs(new.amplitudes[k]) ** 2 * envelope_of(number(new.lines[k, 1])))
+        allowed = max(allowed, abs(old.amplitudes[k]) ** 2 * envelope_of(number(old.lines[k, 1])))
+    return highest < allowed
 
 
 @jit

@@ -42,25 +42,16 @@ def evaluate(record: Record, point: Point) -> float:
     count, size, free = len(lines), 2 * len(lines), len(point.gradient)
     share = len(record.samples) / (2 * n)
     moments = np.zeros((2, 5 if free > size else 3, count, count), np.complex128)
-    sums = np.zeros((3, count), np.complex128)
-    before = share * sweep(record, lines, amplitudes, sums, moments)
-    complete(record, lines, moments)
-
-    rows, root = np.empty((size, 2 * size)), np.empty((size, size))
-    for j in range(count):
-        for k in range(j, count):
-            real, imaginary = _seen(moments, 0, j, k, share**2 + 0j), _seen(moments, 0, j, k, 1j * share**2)
-            rows[2 * j, 2 * k], rows[2 * j, 2 * k + 1] = real.real, imaginary.real
-            rows[2 * j + 1, 2 * k], rows[2 * j + 1, 2 * k + 1] = real.imag, imaginary.imag
-    for i in range(size):
-        rows[i, i] += EMPTY if rows[i, i] < 1e-9 else RIDGE * rows[i, i]
-    whitener(rows, root)
-    held = np.empty(size)
-    rss = before - _correct(root, sums, share, held, amplitudes)
-    if not rss > CANCELLED * before:
+    root, held = np.empty((size, size)), np.empty(size)
+    for again in range(2):
         sums = np.zeros((3, count), np.complex128)
-        before = share * sweep(record, lines, amplitudes, sums, np.zeros((0, 0, 0, 0), np.complex128))
+        before = share * sweep(record, lines, amplitudes, sums, moments, again == 0)
+        if not again:
+            complete(record, lines, moments)
+            _whiten(moments, share, root)
         rss = before - _correct(root, sums, share, held, amplitudes)
+        if rss > CANCELLED * before:
+            break
     for k in range(count):
         xx = xy = yy = 0.0
         for i in range(2 * k, size):
@@ -70,6 +61,20 @@ def evaluate(record: Record, point: Point) -> float:
         point.losses[k] = x * x / xx + (y - xy / xx * x) ** 2 / max(yy - xy * xy / xx, 1e-16 * yy)
     _slopes(record, point, moments, sums, root, held)
     return max(rss, 0.0)
+
+
+@jit
+def _whiten(moments: np.ndarray, share: float, root: np.ndarray) -> None:
+    """The `whitener` of AᴴA."""
+    rows = np.empty((len(root), 2 * len(root)))
+    for j in range(len(root) // 2):
+        for k in range(j, len(root) // 2):
+            real, imaginary = _seen(moments, 0, j, k, share**2 + 0j), _seen(moments, 0, j, k, 1j * share**2)
+            rows[2 * j, 2 * k], rows[2 * j, 2 * k + 1] = real.real, imaginary.real
+            rows[2 * j + 1, 2 * k], rows[2 * j + 1, 2 * k + 1] = real.imag, imaginary.imag
+    for i in range(len(root)):
+        rows[i, i] += EMPTY if rows[i, i] < 1e-9 else RIDGE * rows[i, i]
+    whitener(rows, root)
 
 
 @jit

@@ -39,10 +39,12 @@ def number(value: float) -> float:
 
 
 @jit
-def sweep(record: Record, lines: np.ndarray, amplitudes: np.ndarray, sums: np.ndarray, moments: np.ndarray) -> float:
+def sweep(
+    record: Record, lines: np.ndarray, amplitudes: np.ndarray, sums: np.ndarray, moments: np.ndarray, with_moments: bool
+) -> float:
     """Returns Σ w·|r|² for the residual r of those amplitudes, and adds Σ w·u^p·conj(a)·r to the (3, K) `sums`.
 
-    Unless `moments` is empty, it gains those that have no closed form, for j ≤ k.
+    `with_moments`, it also adds those that have no closed form, for j ≤ k.
     """
     n, count = len(record.weights), len(lines)
     parts, total = len(record.samples) // n, 0.0
@@ -82,7 +84,7 @@ def sweep(record: Record, lines: np.ndarray, amplitudes: np.ndarray, sums: np.nd
             sums[0, k] += complex(x0, y0)
             sums[1, k] += complex(x1, y1)
             sums[2, k] += complex(x2, y2)
-        for k in range(moments.shape[2]):
+        for k in range(count if with_moments else 0):
             if record.uneven or not isnan(lines[k, 2]):
                 _add_moments(record, lines, atoms, rest, first, k, moments)
     return total
@@ -144,9 +146,12 @@ def complete(record: Record, lines: np.ndarray, moments: np.ndarray) -> None:
             for k in range(j, count):
                 if not record.uneven and isnan(lines[j, 2]) and isnan(lines[k, 2]):
                     terms = z + ends[k, 0], ratio * ends[k, 1], whole * ends[k, 2], part * ends[k, 3]
-                    for power, moment in enumerate(_tapered(terms, n, long, short)):
-                        moments[mirrored, power, j, k] = moment
-                for power in range(moments.shape[1]):
+                    plain, once, twice = _tapered(terms, n, long, short)
+                    moments[mirrored, 0, j, k], moments[mirrored, 1, j, k] = plain, once
+                    moments[mirrored, 2, j, k] = twice
+        for power in range(moments.shape[1]):
+            for k in range(count):
+                for j in range(k):
                     moment = moments[mirrored, power, j, k]
                     moments[mirrored, power, k, j] = moment if mirrored else moment.conjugate()
 
