@@ -2,7 +2,7 @@
 
 from sbl_cli.devices.arrays import Array, namespace, to_host
 from sbl_cli.devices.compiling import formula, jit
-from sbl_cli.devices.fourier import fast_length, fft, ifft, rfft
+from sbl_cli.devices.fourier import fast_length, fft, ifft, irfft, rfft
 from sbl_cli.devices.leaves import leaf
 from sbl_cli.devices.tuning import compiled, cores, tuned
 
@@ -14,6 +14,7 @@ __all__ = [
     "fft",
     "formula",
     "ifft",
+    "irfft",
     "jit",
     "leaf",
     "namespace",

@@ -10,9 +10,9 @@ from sbl_cli.devices.arrays import Array, namespace
 from sbl_cli.devices.tuning import cores
 
 try:
-    from ducc0.fft import c2c, r2c
+    from ducc0.fft import c2c, c2r, r2c
 except ImportError:  # `make gpu-check` installs nothing
-    c2c = r2c = None
+    c2c = c2r = r2c = None
 
 _THREADED_FROM = 1 << 17
 """Numbers from which a second core saves more than waking it costs."""
@@ -34,6 +34,17 @@ def rfft(values: Array, n: int | None = None) -> Array:
     return _transform("rfft", values, n, False)
 
 
+def irfft(values: np.ndarray, n: int) -> np.ndarray:
+    """On the host: the plain sum, which is not divided by its length."""
+    if c2r is None:
+        return np.fft.irfft(values, n, norm="forward")
+    return c2r(values, (values.ndim - 1,), n, False, nthreads=_threads(values))
+
+
+def _threads(values: np.ndarray) -> int:
+    return cores() if values.size >= _THREADED_FROM else 1
+
+
 def _transform(name: str, values: Array, n: int | None, overwrite: bool) -> Array:
     """Without scaling, for which CuPy would link a kernel into each new plan."""
     xp = namespace(values)
@@ -46,7 +57,7 @@ def _transform(name: str, values: Array, n: int | None, overwrite: bool) -> Arra
         values, overwrite = padded, True
     elif n < length:
         values = values[..., :n]
-    axes, threads = (values.ndim - 1,), cores() if values.size >= _THREADED_FROM else 1
+    axes, threads = (values.ndim - 1,), _threads(values)
     if name == "rfft":
         return r2c(values, axes, nthreads=threads)
     return c2c(values, axes, name == "fft", 0, values if overwrite else None, threads)

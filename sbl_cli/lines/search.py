@@ -37,7 +37,7 @@ _FIRST_LINES = 12
 """A round may double a few lines, or quadruple many, and add so many, before the floor can explain them instead."""
 
 _SHORT, _SIMPLE_WORTH = 128, 0.001
-"""Past so many samples, compiled kernels save next to nothing on lines in white noise, and are not compiled for them."""
+"""Past so many samples, kernels save next to nothing on lines in white noise, and are not compiled for them."""
 
 
 def search(state: State, reference: float, robust: bool, if_plain: bool) -> list[Report]:

@@ -14,9 +14,11 @@ multiplies the two. Over all steps, the predictor is P + z·Q.
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
-from sbl_cli.devices import fast_length, fft, ifft, jit
+from sbl_cli.devices import fast_length, fft, ifft, irfft, jit, rfft
 
 _LEAF = 256
 """The most steps that are taken one by one. Halving them would save what another level of FFTs costs."""
@@ -26,30 +28,32 @@ def first_columns(column: np.ndarray) -> np.ndarray:
     """C⁻¹e₀ for first columns (B, N)."""
     count, n = column.shape
     levels = (max(n - 1, 0) // _LEAF).bit_length()
-    series = np.zeros((count, 2, fast_length(-(-n >> levels)) << levels), complex)
+    column = column if column.imag.any() else column.real  # which halves the work
+    series = np.zeros((count, 2, fast_length(-(-n >> levels)) << levels), column.dtype)
     series[:, 0, : n - 1], series[:, 1, : n - 1] = column[:, 1:], column[:, :-1]
     error = column[:, 0].real.copy()
     matrix = _span(series, n - 1, error)
     matrix[:, 0, 1:n] += matrix[:, 1, : n - 1]
-    return matrix[:, 0, :n] * (1 / error[:, None])
+    return matrix[:, 0, :n] * (1 / error[:, None] + 0j)
 
 
 def _span(series: np.ndarray, steps: int, error: np.ndarray) -> np.ndarray:
     """The (P, Q) of so many steps, from as many terms of (f, g); both are (B, 2, h). The (B,) `error` is updated."""
-    size = series.shape[2]
+    size, real = series.shape[2], series.dtype.kind == "f"
     if size <= _LEAF:
-        return _leaves(np.ascontiguousarray(series), steps, error)
-    half = size // 2
-    first = fft(_span(series[..., :half], min(steps, half), error), size)
-    rest = ifft(_applied(first, fft(series)), norm="forward", overwrite=True)
-    second = fft(_span(rest[..., :half], steps - half, error), size)
-    return ifft(_multiplied(second, first), norm="forward", overwrite=True)
+        matrix = _leaves(np.ascontiguousarray(series, complex), steps, error, real)
+        return matrix.real if real else matrix
+    half, there = size // 2, rfft if real else fft
+    back = partial(irfft, n=size) if real else partial(ifft, norm="forward", overwrite=True)
+    first = there(_span(series[..., :half], min(steps, half), error), size)
+    rest = back(_applied(first, there(series), 1 / size))
+    second = there(_span(rest[..., :half], steps - half, error), size)
+    return back(_multiplied(second, first, 1 / size))
 
 
 @jit
-def _applied(matrix: np.ndarray, series: np.ndarray) -> np.ndarray:
-    """On the circle, where zʰ is ±1: `series`, overwritten with the next (f, g) over the number of points."""
-    scale = 1 / series.shape[2]
+def _applied(matrix: np.ndarray, series: np.ndarray, scale: float) -> np.ndarray:
+    """On the circle, where zʰ is ±1: `series`, overwritten with the next (f, g) times `scale`."""
     for row in range(len(series)):
         for k in range(series.shape[2]):
             p, q, f, g = matrix[row, 0, k], matrix[row, 1, k], series[row, 0, k] * scale, series[row, 1, k] * scale
@@ -59,9 +63,8 @@ def _applied(matrix: np.ndarray, series: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _multiplied(second: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """On the circle: the second half's (P, Q), overwritten with the whole span's over the number of points."""
-    scale = 1 / first.shape[2]
+def _multiplied(second: np.ndarray, first: np.ndarray, scale: float) -> np.ndarray:
+    """On the circle: the second half's (P, Q), overwritten with the whole span's times `scale`."""
     for row in range(len(first)):
         for k in range(first.shape[2]):
             p, q = second[row, 0, k] * scale, second[row, 1, k] * (scale * (1 - 2 * (k & 1)))
@@ -71,15 +74,15 @@ def _multiplied(second: np.ndarray, first: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _leaves(series: np.ndarray, steps: int, error: np.ndarray) -> np.ndarray:
+def _leaves(series: np.ndarray, steps: int, error: np.ndarray, real: bool) -> np.ndarray:
     matrix, parts = np.empty_like(series), np.empty((4, 2 * series.shape[2] + 8))
     for row in range(len(series)):
-        error[row] = _steps(series[row], steps, error[row], parts, matrix[row])
+        error[row] = _steps(series[row], steps, error[row], parts, matrix[row], real)
     return matrix
 
 
 @jit
-def _steps(series: np.ndarray, steps: int, error: float, parts: np.ndarray, matrix: np.ndarray) -> float:
+def _steps(series: np.ndarray, steps: int, error: float, parts: np.ndarray, matrix: np.ndarray, real: bool) -> float:
     """Take so many steps one by one, put their (P, Q) in `matrix`, and return the error after them.
 
     Before step k, a holds P from z¹ to zᵏ and then f, and b holds zᵏ·conj(Q) and then g. So a step is one loop of
@@ -96,6 +99,9 @@ def _steps(series: np.ndarray, steps: int, error: float, parts: np.ndarray, matr
         error = br[last] * (1 - kr * kr - ki * ki)
         for u in range(np.uint64(last + 1)):
             v = u + np.uint64(k)
+            if real:
+                ar[u], br[v] = ar[u] + kr * br[v], br[v] + kr * ar[u]
+                continue
             xr, xi, yr, yi = ar[u], ai[u], br[v], bi[v]
             ar[u], ai[u] = xr + kr * yr - ki * yi, xi + kr * yi + ki * yr
             br[v], bi[v] = yr + kr * xr + ki * xi, yi + kr * xi - ki * xr

@@ -25,6 +25,9 @@ from sbl_cli.lines.model.shapes import DECAYING
 _MOST_SAMPLES, _MOST_COLUMNS = 4096, 64
 """They bound its factorisation, of N·columns² operations, to the time of a round."""
 
+_ROWS = 512
+"""That are factorised at a time, so that they stay in cache."""
+
 _GAP = 10.0
 """The ratio of singular values that marks the end of the lines. Those of a random process fall smoothly."""
 
@@ -60,6 +63,9 @@ def _pencil(samples: np.ndarray, real: bool) -> np.ndarray:
     n = samples.shape[1]
     columns = min(n // 2, _MOST_COLUMNS)
     hankel = np.lib.stride_tricks.sliding_window_view(samples, columns, axis=1).reshape(-1, columns)
+    if whole := len(hankel) // _ROWS * _ROWS:
+        triangles = np.linalg.qr(hankel[:whole].reshape(-1, _ROWS, columns), mode="r")
+        hankel = np.concatenate([*triangles, hankel[whole:]])
     _, values, vectors = np.linalg.svd(np.linalg.qr(hankel, mode="r"))
     values = np.maximum(values, 1e-14 * values[0])
     steep = np.flatnonzero(values[: 3 * columns // 4] > _GAP * values[1 : 3 * columns // 4 + 1])
