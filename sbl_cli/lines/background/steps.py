@@ -92,8 +92,9 @@ def _jumps(level: np.ndarray, false_alarm: float) -> np.ndarray:
     deviations = sqrt(4 * log(len(level) / false_alarm))
     least = 1.48 * np.median(abs(change)) * deviations
     size = abs(change)
+    if not len(middles := np.flatnonzero((size > least) & (least > 0))):
+        return middles
     around = sliding_window_view(np.pad(size, _SIDE), 2 * _SIDE + 1)
-    middles = np.flatnonzero((size > least) & (least > 0))
     middles = middles[around[middles].argmax(axis=1) == _SIDE]
     before, after = medians[middles, None], medians[middles + _SIDE, None]
     around = sliding_window_view(level, 2 * _SIDE)[middles]

@@ -193,11 +193,11 @@ class Contents:
         envelopes = atoms(trials[:1, :, :DRIFT], u, middle)  # all bands try the same decays, and each its own drift
         if DRIFT in shape.parameters:
             envelopes = envelopes * atoms(DRIFTING.lines(0 * lowest[:, None], trials[:, :1, DRIFT]), u, middle)
-        matched = squared(fft(series[:, None] * envelopes.conj()[:, :, None], 4 * samples)).sum(axis=2)
-        matched = (matched * (samples / squared(envelopes).sum(axis=2))[..., None]).reshape(len(band), -1)
+        power = abs(fft(series[:, None] * envelopes.conj()[:, :, None], 4 * samples))
+        power = power[:, :, 0] if power.shape[2] == 1 else xp.sqrt((power**2).sum(axis=2))
+        matched, rows = power.max(axis=2) ** 2 * (samples / squared(envelopes).sum(axis=2)), xp.arange(len(band))
         best = matched.argmax(axis=1)
-        bins = lowest + (best % (4 * samples)) / 4
-        bins = xp.maximum(problem.fold(bins), 4 * CLOSEST) if problem.real else bins
-        lines = trials[xp.arange(len(band)), best // (4 * samples)]
-        lines[:, FREQUENCY] = bins
-        return lines, matched.max(axis=1)
+        bins = lowest + power[rows, best].argmax(axis=1) / 4
+        lines = trials[rows, best]
+        lines[:, FREQUENCY] = xp.maximum(problem.fold(bins), 4 * CLOSEST) if problem.real else bins
+        return lines, matched[rows, best]
