@@ -5,7 +5,9 @@ import pytest
 from scipy.signal import butter, lfilter, sawtooth, sosfilt
 
 from sbl_cli import estimate
-from tests.lines.scenes import coloured, complete, counts, noise, resonances, share_right, tones, wandering
+from sbl_cli.lines.evidence import broad
+from sbl_cli.lines.model.cells import cells_of
+from tests.lines.scenes import coloured, complete, counts, noise, problem_of, resonances, share_right, tones, wandering
 
 N = 512
 
@@ -228,3 +230,21 @@ def test_a_resonance_on_a_passband_has_a_row(real):
     wave = 0.3 * resonances(rng, 4, 8, n) * tones(n, 1000)
     result = estimate(passed + (2 * wave.real if real else wave), spectrum=False)
     assert share_right(result, [1000], n, 4) == 1 and set(result.lines["shape"]) == {"broad"}
+
+
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("n", [300, 30_001])
+def test_the_spectra_of_many_humps_add_up_across_the_whole_axis(real, n):
+    rng, problem = np.random.default_rng(0), problem_of(np.zeros((2, 1, n), float if real else complex))
+    row, middle = np.repeat([0, 1], [30, 3]), np.append([0.0, n / 2 - 3], rng.uniform(0, n / 2, 31))
+    parameters = rng.uniform([0, 0, 0, 0], [12, 0, 2, 1.1], (33, 4))
+    noise, nothing = rng.uniform(1, 2, 33), np.zeros(33)
+    spectra = broad.Humps(row, middle, parameters, nothing + 32, noise, *[nothing] * 5).on_axis(problem)
+
+    axis = cells_of(problem).bins
+    distance = abs((np.array([axis, -axis])[: 1 + real, None] - middle[:, None] + n / 2) % n - n / 2)
+    levels = np.exp([broad.log_spectrum(parameters, np.maximum(each - 0.5, 0)) for each in distance]).sum(axis=0)
+    owner = row == np.arange(2)[:, None]
+    np.testing.assert_allclose(spectra.level, owner @ levels, rtol=0.05)
+    np.testing.assert_allclose(spectra.ratio - 1, owner / noise @ levels, rtol=0.05, atol=1e-12)
+    np.testing.assert_array_equal(spectra.subtracted, owner @ (distance <= 16).any(axis=0))

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from sbl_cli.devices import Array, namespace
-from sbl_cli.lines.fitting.sums import Atoms
-from sbl_cli.lines.model.cells import cells_of
-from sbl_cli.lines.model.lineset import Columns, padded
+from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms
+from sbl_cli.lines.model.cells import cells_of, scattered
+from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.lines.model.problem import Problem
 
 WINDOWS = (32, 64)
@@ -35,6 +35,8 @@ HIGHEST = (np.inf, 2.0, log(WINDOWS[-1] / 4), log(3.0))
 With steeper skirts than ν = 3 it could stand in for a run of steady lines.
 """
 
+_NEAR, _COARSE = 2048, 64
+"""Bins. So far out, a straight line between points so far apart follows the steepest skirts to 5%."""
 
 TAIL_PRECISION = 50.0
 """Of the prior that draws ln ν to 0 in a hump of several bins, which is most often a resonance.
@@ -155,20 +157,34 @@ class Humps(Columns):
         return Atoms(problem, lines).synthesise(amplitudes) if lines.size else 0 * problem.samples
 
     def on_axis(self, problem: Problem) -> Spectra:
-        xp = problem.xp
-        axis = xp.asarray(cells_of(problem).bins)
-        level, ratio, subtracted = (xp.zeros((len(problem), len(axis)), kind) for kind in (float, float, bool))
-        places, used = padded(self.row, len(problem))
-        for k in range(places.shape[1]):
-            rows = xp.flatnonzero(used[:, k])
-            humps = self.take(places[rows, k])
-            centred = humps.parameters * xp.asarray([1.0, 0.0, 1.0, 1.0])
-            for image in (axis, -axis) if problem.real else (axis,):
-                distance = abs(problem.fold(image - humps.centre[:, None]))
-                # A record resolves no less than a bin, and spreads a narrower hump's power over one.
-                own = xp.exp(log_spectrum(centred, xp.maximum(distance - 0.5, 0)))
-                own = xp.minimum(own, 4 * xp.exp(centred[:, POWER, None]))
-                level[rows] += own
-                ratio[rows] += own / humps.noise[:, None]
-                subtracted[rows] |= distance <= humps.window[:, None] / 2
-        return Spectra(level, 1 + ratio, subtracted)
+        """Each is taken bin by bin within `_NEAR` of its centre. Its skirts beyond are summed on a coarse grid."""
+        xp, layout = problem.xp, cells_of(problem)
+        count = len(layout.of_bin)
+        width, shape, coarse = min(count, 2 * _NEAR), (len(problem), count), xp.arange(0, count + _COARSE, _COARSE)
+        near, far, subtracted = xp.zeros((2, *shape)), xp.zeros((2, len(problem), len(coarse))), xp.zeros(shape, bool)
+        step = max(MOST_ENTRIES // (width + len(coarse)), 1)
+        for humps in (self.take(slice(first, first + step)) for first in range(0, len(self), step)):
+            row, start = humps.row[:, None], layout.bin_at(problem.fold(humps.centre))[:, None] - width // 2
+            places = ((start if problem.cyclic else xp.clip(start, 0, count - width)) + xp.arange(width)) % count
+            own, distance = humps._levels(problem, layout.first + places, 0)
+            subtracted |= scattered(row, places, 1.0 * (distance <= humps.window[:, None] / 2), shape) > 0
+            parts = [(near, places, own)]
+            if width < count:
+                own -= humps._levels(problem, layout.first + places, _NEAR)[0]
+                parts += [(far, xp.arange(len(coarse)), humps._levels(problem, layout.first + coarse, _NEAR)[0])]
+            for sums, index, values in parts:
+                sums[0] += scattered(row, index, values, sums.shape[1:])
+                sums[1] += scattered(row, index, values / humps.noise[:, None], sums.shape[1:])
+        if width < count:
+            rises = (far[..., 1:] - far[..., :-1])[..., None] * (xp.arange(_COARSE) / _COARSE)
+            near += (far[..., :-1, None] + rises).reshape(2, len(problem), -1)[..., :count]
+        return Spectra(near[0], 1 + near[1], subtracted)
+
+    def _levels(self, problem: Problem, bins: Array, nearest: float) -> tuple[Array, Array]:
+        """(H, M) at those frequencies, as if none were closer than `nearest`; and their distances."""
+        xp, centred = problem.xp, self.parameters * problem.xp.asarray([1.0, 0.0, 1.0, 1.0])
+        distances = [abs(problem.fold(image - self.centre[:, None])) for image in (bins, -bins)[: 1 + problem.real]]
+        # A record resolves no less than a bin, and spreads a narrower hump's power over one.
+        levels = (xp.exp(log_spectrum(centred, xp.maximum(each - 0.5, nearest))) for each in distances)
+        most = 4 * xp.exp(centred[:, POWER, None])
+        return sum(xp.minimum(level, most) for level in levels), xp.minimum(distances[0], distances[-1])

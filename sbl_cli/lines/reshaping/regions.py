@@ -58,6 +58,11 @@ class Region(NamedTuple):
     wide: bool = False
     surcharge: float = score.SURCHARGE
 
+    @property
+    def extent(self) -> tuple[float, float]:
+        """Its middle and half width."""
+        return (self.low + self.high) / 2, (self.high - self.low) / 2
+
 
 def find(survey: Survey, humps: Humps, bumps: list[Bump]) -> list[Region]:
     problem, fitted = survey.problem, survey.fitted

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil, inf, log, log2, remainder
+from math import ceil, inf, log, log2
 
 import numpy as np
 
@@ -60,15 +60,20 @@ class _Move:
     def is_refit(self) -> bool:
         return self.region.hump >= 0 and self.hump is not None and not len(self.lines_gone) and not len(self.lines)
 
-    def disturbs(self, other: _Move, period: float) -> bool:
-        def distance(bins: float) -> float:
-            low, high = other.region.low, other.region.high
-            return abs(remainder(bins - (low + high) / 2, period)) - (high - low) / 2
+    def disturbs(self, regions: np.ndarray, period: float) -> bool:
+        """Whether it is too near any of those (T, 2) middles and half widths."""
 
-        near = distance((self.region.low + self.region.high) / 2) < (self.region.high - self.region.low) / 2
-        if self.hump:  # new lines are fitted again with all the others, but its waveform stays, out to its skirts
-            near |= distance(float(self.hump.centre[0])) < min(2 * MARGIN, 4 + 10 * float(self.hump.half_width[0]))
-        return (near and not self.is_refit) or not set(self.humps_gone).isdisjoint(other.humps_gone)
+        def reaches(bins: float, reach: float) -> bool:
+            distance = abs(regions[:, 0] - bins) % period
+            return bool((np.minimum(distance, period - distance) - regions[:, 1] < reach).any())
+
+        if self.is_refit or not len(regions):
+            return False
+        if reaches(*self.region.extent):
+            return True
+        # New lines are fitted again with all the others, but a hump's waveform stays, out to its skirts.
+        hump = self.hump
+        return bool(hump and reaches(float(hump.centre[0]), min(2 * MARGIN, 4 + 10 * float(hump.half_width[0]))))
 
 
 def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSet, Humps, Array]:
@@ -103,10 +108,13 @@ def reshape(survey: Survey, humps: Humps, regions: list[Region]) -> tuple[LineSe
 
 def _compatible(moves: list[_Move], period: float) -> Iterator[_Move]:
     """The best that do not disturb each other: each was judged as if it were the only one."""
-    taken: dict[int, list[_Move]] = defaultdict(list)
+    taken: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((0, 2)))
+    humps_gone: set[int] = set()
     for move in sorted(moves, key=lambda move: (move.is_refit, -move.merit)):
-        if not any(move.disturbs(other, period) for other in taken[move.region.row]):
-            taken[move.region.row].append(move)
+        row = move.region.row
+        if humps_gone.isdisjoint(move.humps_gone) and not move.disturbs(taken[row], period):
+            taken[row] = np.concatenate([taken[row], [move.region.extent]])
+            humps_gone.update(move.humps_gone)
             yield move
 
 
