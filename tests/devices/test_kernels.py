@@ -89,3 +89,17 @@ def test_inverses_read_the_lower_triangle_only(n, dtype):
     np.testing.assert_allclose(lower_inverse(np.tril(matrices)), np.tril(np.linalg.inv(matrices)), atol=1e-12)
     root = whitener(np.tril(matrices))
     np.testing.assert_allclose(root @ matrices @ root.conj().mT, [np.eye(n)] * 2, atol=1e-12)
+
+
+def test_a_cached_kernel_follows_edits_to_a_formula_or_a_constant_in_another_file(tmp_path):
+    (tmp_path / "kernel.py").write_text(
+        "from sbl_cli.devices import jit\nfrom rules import OFFSET, limited\n"
+        "@jit\ndef kernel(x): return limited(x) + OFFSET\n"
+        "print(kernel(5.0), limited(5.0) + OFFSET)\n"
+    )
+    for limit, offset in (2.0, 10), (3.0, 10), (3.0, 20):
+        (tmp_path / "rules.py").write_text(
+            f"from sbl_cli.devices import formula, namespace\nOFFSET = {offset}\n"
+            f"@formula\ndef limited(x): return namespace(x).where(x > {limit}, {limit}, x)\n"
+        )
+        assert python("-B", "kernel.py", cwd=tmp_path).split() == [str(limit + offset)] * 2

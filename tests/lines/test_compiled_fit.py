@@ -8,6 +8,7 @@ import pytest
 
 from sbl_cli.devices import tuned
 from sbl_cli.lines.fitting.descent import compiles, refine
+from sbl_cli.lines.fitting.leaves import dirichlet, phasors
 from sbl_cli.lines.model import shapes, taper
 from tests.lines.scenes import noise, problem_of
 
@@ -68,3 +69,12 @@ def test_both_forms_take_the_same_steps(real, kind, options):
 def test_it_reaches_the_rounding_of_clean_samples(real, kind, n):
     problem, lines = scene(real, kind, "", n, level=0)
     assert (both_forms(problem, lines)[0].rss < n * problem.least_noise).all()
+
+
+@pytest.mark.parametrize("highest", [0, 1, 2])
+@pytest.mark.parametrize("n", [7, 64, 4097])
+def test_the_compiled_kernels_under_the_array_form_agree_with_it(n, highest):
+    left = np.random.default_rng(0).uniform(-n, n, (3, 2, 9))
+    right = np.concatenate([left[..., :2], left[..., :2] + n, left[..., 2:5] + 0.3], axis=-1)
+    for leaf, terms in (dirichlet, (left, right, n, highest)), (phasors, (left[0] + 0.1j * highest, -0.4, 1 / n, 37)):
+        np.testing.assert_allclose(leaf.cpu(*terms), leaf.portable(*terms), rtol=1e-9, atol=1e-9 * n)

@@ -11,6 +11,7 @@ from sbl_cli.lines import search
 from sbl_cli.lines.counting.trials import Trials
 from sbl_cli.lines.evidence.noise import Background
 from sbl_cli.lines.fitting import descent
+from sbl_cli.lines.reshaping import rivals
 from tests.lines.scenes import coloured, complete, counts, noise, orbit, problem_of, resonances, rumble, spaced, tones
 
 N = 512
@@ -261,3 +262,17 @@ def test_ringing_that_is_not_yet_fitted_is_no_loud_stretch(rounds):
     rng, bins = np.random.default_rng(11), np.array([4.8, 5.5, 6.1, 8, 15, 22, 28.7, 30, 33, 38, 39.5, 44, 46.9, 48.2])
     estimate([tones(128, bins, decay=rng.uniform(2, 15, (14, 1))) for _ in range(4)], damped=True, spectrum=False)
     assert 0 < sum(rounds) <= 29
+
+
+def test_a_drift_that_adds_nothing_to_a_decay_is_not_scored(monkeypatch):
+    rng, n, drifting, waveforms = np.random.default_rng(0), 256, [], rivals.Contents.waveforms
+
+    def noted(contents):
+        for rival in waveforms(contents):
+            drifting.extend(np.isfinite(rival.lines[..., 2]).any(axis=1))
+            yield rival
+
+    monkeypatch.setattr(rivals.Contents, "waveforms", noted)
+    decays = tones(n, rng.uniform(20, 200, (30, 1)), 10) * np.exp(-3 * np.arange(n) / n)
+    assert (estimate(decays + noise(rng, (30, n))).lines["shape"] == "decaying").sum() == 30
+    assert len(drifting) >= 30 and sum(drifting) <= 3
