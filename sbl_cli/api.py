@@ -17,7 +17,6 @@ from sbl_cli.errors import SblError, UsageError
 from sbl_cli.readers import from_array, open_recording
 from sbl_cli.readers.recording import Recording
 from sbl_cli.results.result import Result
-from sbl_cli.runs import loops
 from sbl_cli.runs.dictionary import load_dictionary
 from sbl_cli.runs.engine import Engine, Piece
 from sbl_cli.runs.plan import Plan, no_signal_error
@@ -91,8 +90,7 @@ def estimate(
         plan = Plan(recording, request)
         if outputs:
             outputs.check(plan)
-        pieces = (Piece(None, plan, *chunk) for chunk in plan.chunks(engine.chunk_weight))
-        for _, answer in engine.run(pieces, looping=loops.is_long(plan)):
+        for _, answer in engine.run(Piece(None, plan, *chunk) for chunk in plan.chunks(engine.chunk_weight)):
             if isinstance(answer, SblError):
                 raise answer
             assert answer

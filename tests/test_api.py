@@ -112,6 +112,8 @@ random = numpy.random.default_rng(0)
 signal = numpy.cos(numpy.arange(64)) + random.normal(size=64)
 first = sbl_cli.estimate(signal).spectrum
 sbl_cli.estimate(random.normal(size=(2500, 64)), max_iter=1)
+for _ in range(150):
+    sbl_cli.estimate(signal)
 assert (sbl_cli.estimate(signal).spectrum == first).all()
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

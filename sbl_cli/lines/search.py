@@ -36,7 +36,7 @@ _MOST_REWEIGHTINGS = 5
 _FIRST_LINES = 12
 """A round may double a few lines, or quadruple many, and add so many, before the floor can explain them instead."""
 
-_SHORT, _SIMPLE_WORTH = 128, 0.001
+_SHORT = 128
 """Past so many samples, kernels save next to nothing on lines in white noise, and are not compiled for them."""
 
 
@@ -51,7 +51,7 @@ def search(state: State, reference: float, robust: bool, if_plain: bool) -> list
         if is_small(state.rows, effort := state.given.effort):
             return reports + where_quicker(state.rows, effort, search, state, reference, robust, if_plain)
         simple = if_plain or not (state.history.size or state.floor)
-        with weighed(_SIMPLE_WORTH if simple and state.given.length > _SHORT else 1):
+        with weighed(0 if simple and state.given.length > _SHORT else 1):
             round_ = _Round(state, robust)
             wanted = candidates.are_plain(round_.survey) if if_plain else state.given.xp.ones(len(state.rows), bool)
             again = round_.revise(wanted)

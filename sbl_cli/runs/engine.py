@@ -74,7 +74,7 @@ class Engine:
         self._device, self._jobs = placement.device, placement.cores
         self._most_workers = 1 if _is_daemon() else self._jobs
         self._pool: Pool | None = None
-        self._live = self._looping = False
+        self._live = False
         self._noted: set[str] = set()
         self._cleanup = ExitStack()
         if placement.scheduler is None:  # on a cluster, each worker finds its own
@@ -107,13 +107,12 @@ class Engine:
         started = ((None, pool.submit(partial(work, group))) for group in groups)
         return (reply for _, replies in _awaited(started, pool.in_flight) for reply in replies)
 
-    def run(self, pieces: Iterable[Piece[Label]], *, live: bool = False, looping: bool = False) -> Answers[Label]:
+    def run(self, pieces: Iterable[Piece[Label]], *, live: bool = False) -> Answers[Label]:
         """Each piece with its result or error.
 
         live: the pieces come from a stream, so each is started at once, and the workload is what has come so far.
-        looping: they are one turn of a long loop, which is the workload.
         """
-        self._live, self._looping = live, looping
+        self._live = live
         bundles = ([piece] for piece in pieces) if live else self._bundles(pieces)
         if (address := self._placement.scheduler) is not None:
             from sbl_cli.runs.cluster import Cluster
@@ -185,7 +184,7 @@ class Engine:
             settings=self._request.settings,
             keep_spectrum=self._request.keep_spectrum,
             device=self._device,
-            workload=sys.maxsize if self._looping else self._recordings * sum(sizes) // max(1, len(sizes)),
+            workload=self._recordings * sum(sizes) // max(1, len(sizes)),
             threads=threads,
         )
 

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from sbl_cli.devices import Array, compiled, ifft
-from sbl_cli.spectrum import short
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.circulants import Circle, Inverse
 from sbl_cli.spectrum.gradients import Product, conjugate_gradients
@@ -32,22 +29,14 @@ class ToeplitzStep(EStep):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         self.real = batch.real
+        self.circle = Circle(self.n, self.xp)
         self.grid = FineGrid(self.n, self.size, self.xp)
         self.footprint = max(self.size, 2 * batch.samples[0].size)
         self.compiled = self.xp is np and compiled()
-        self.direct = self.compiled and self.present is None and batch.samples.shape[1] == 1
         self.recursive = self.compiled or self.n <= (RECURSIVE_UP_TO if self.xp is np else RECURSIVE_ON_GPU_UP_TO)
         self.last: tuple[Array, Inverse]
 
-    @cached_property
-    def circle(self) -> Circle:
-        return Circle(self.n, self.xp)
-
     def measure(self, rows: Array, gamma: Array, noise: Array, iteration: int) -> Moments:
-        if self.direct and len(rows) * self.n**2 <= short.MOST_TERMS:
-            column = self._column(gamma, noise)
-            if not self._is_hard(column, noise).any():
-                return short.moments(column, self.samples[rows], self.size)
         inverse = Inverse(self.circle, self._first_column(rows, gamma, noise, iteration))
         if not self.recursive:
             self.last = rows, inverse
@@ -70,28 +59,20 @@ class ToeplitzStep(EStep):
         lags = self.circle.lags(packed(real, imag))
         return self.grid.evaluate(lags[:, : self.n], lags[:, lags.shape[1] - self.n + 1 :])
 
-    def _column(self, gamma: Array, noise: Array) -> Array:
-        """Ce₀."""
-        column = self.grid.lags(gamma)
-        column[:, 0] += noise
-        if self.real:
-            column.imag = 0
-        return column
-
-    def _is_hard(self, column: Array, noise: Array) -> Array:
-        return column[:, 0].real > _REFINED_FROM / self.n * noise
-
     def _first_column(self, rows: Array, gamma: Array, noise: Array, iteration: int) -> Array:
         """C⁻¹e₀."""
         if iteration == 1:  # a flat γ is white noise
             first = self.xp.zeros((len(rows), self.n), complex)
             first[:, 0] = 1 / (noise + self.size * gamma[:, 0])
             return first
-        column = self._column(gamma, noise)
+        column = self.grid.lags(gamma)
+        column[:, 0] += noise
+        if self.real:
+            column.imag = 0
         if not self.recursive:
             return self._solve(rows, column, iteration)
         first = levinson(column)
-        if self.compiled and len(hard := np.flatnonzero(self._is_hard(column, noise))):
+        if self.compiled and len(hard := np.flatnonzero(self.n * column[:, 0].real > _REFINED_FROM * noise)):
             first[hard] = self._refined(self.circle.toeplitz(column[hard]), first[hard, None])
         return first
 

@@ -7,14 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import sbl_cli
 from benchmarks.scenes import spread
 from sbl_cli import devices
 from sbl_cli.analysis import chunk as analysis
-from sbl_cli.analysis import stages
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.tuning import weighed
-from sbl_cli.runs import loops
 from sbl_cli.settings import Settings
 from tests.spectrum.signals import tones
 
@@ -49,22 +46,6 @@ def compiled_in_stages(signals, settings, workload):
 def test_the_search_of_a_long_signal_is_compiled_once_it_is_more_than_lines_in_white_noise():
     walk = np.random.default_rng(0).normal(size=(1, 1, 1024)).cumsum(axis=2) + np.cos(np.arange(1024))
     assert True in compiled_in_stages(Signals(samples=walk), Settings(), 200_000)[1]
-
-
-def test_a_loop_of_like_calls_is_compiled_and_gives_the_same_lines(monkeypatch):
-    monkeypatch.setattr(loops, "CALLS", 3)
-    signal, seen, find_lines = spread(1, 64, 3).signals[0], [], stages.find_lines
-    sbl_cli.estimate(signal[:40])
-    monkeypatch.setattr(
-        stages, "find_lines", lambda *args, **more: seen.append(devices.compiled()) or find_lines(*args, **more)
-    )
-    first, *_, last = (sbl_cli.estimate(signal) for _ in range(5))
-    sbl_cli.estimate(signal[:50])
-    sbl_cli.estimate(signal)
-    assert seen == [False] * 3 + [True] * 2 + [False] * 2
-    np.testing.assert_allclose(last.spectrum, first.spectrum, atol=1e-9)
-    for name in "frequency", "frequency_std", "amplitude", "phase":
-        np.testing.assert_allclose(last.lines[name], first.lines[name], rtol=1e-6)
 
 
 @pytest.mark.parametrize(("workload", "worth"), [(100_000, 1.7), (200_000, 0.35)])
