@@ -41,7 +41,8 @@ class jit(Generic[P, R]):
         # Numba's cache would miss a change to a callee or a constant in another file, so those go into its name.
         sources = [os.stat(each.function.__code__.co_filename) for each in self._reached() if isinstance(each, jit)]
         numbers = [each for each in self._reached() if isinstance(each, int | float)]
-        self.function.__qualname__ += f"_{crc32(repr([[each.st_mtime for each in sources], numbers]).encode()):x}"
+        digest = crc32(repr([[each.st_mtime for each in sources], numbers]).encode())
+        self.function.__qualname__ = f"{self.function.__name__}_{digest:x}"
         try:
             return _numba().njit(cache=True, **_OPTIONS)(self.function)
         except RuntimeError:  # no writable cache folder

@@ -1,10 +1,10 @@
-"""The namespace of single numbers, in Python and in compiled code."""
+"""The namespace of single numbers, for a `formula` in compiled code and a `fused` function of one signal."""
 
 from __future__ import annotations
 
-from math import exp, expm1, log, log1p, sqrt
+from math import expm1, sqrt
 
-__all__ = ["exp", "expm1", "log", "log1p", "maximum", "minimum", "sqrt", "where"]
+__all__ = ["expm1", "maximum", "minimum", "sqrt", "where"]
 
 maximum, minimum = max, min
 

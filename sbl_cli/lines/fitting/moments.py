@@ -45,6 +45,11 @@ def coefficients(problem: Problem, amplitudes: Array) -> Array:
     return problem.xp.concatenate([amplitudes.real, amplitudes.imag], axis=-1) if problem.real else amplitudes
 
 
+def each_column(problem: Problem, values: Array) -> Array:
+    """A value for each line, as one for each of its columns."""
+    return problem.xp.concatenate([values, values], axis=-1) if problem.real else values
+
+
 def amplitudes_of(problem: Problem, values: Array) -> Array:
     """The inverse of `coefficients`."""
     half = values.shape[-1] // 2

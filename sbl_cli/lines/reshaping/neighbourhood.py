@@ -17,12 +17,13 @@ from math import pi
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.evidence import broad, score
-from sbl_cli.lines.fitting.moments import Products, amplitudes_of, coefficients
+from sbl_cli.lines.fitting.moments import Products, amplitudes_of, coefficients, each_column
 from sbl_cli.lines.fitting.normal import adjoint, diagonal
 from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.lines.model.problem import Problem
 from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS, STEADY
-from sbl_cli.lines.reshaping import gaussian
+from sbl_cli.lines.reshaping.gaussian import Model
+from sbl_cli.lines.reshaping.likelihood import Likelihood, Point
 from sbl_cli.spectrum.step import squared
 
 Part = tuple[Array, Array, Array | None]
@@ -30,12 +31,6 @@ Part = tuple[Array, Array, Array | None]
 
 _DEPTH = 1e-12
 """The least variance over the energy of z."""
-
-_MOST_STEPS, SETTLED = 20, 0.1
-"""Fisher scoring stops when a step promises under so many nats."""
-
-_LONGEST_STEP = 3.0
-"""In the sum of a hump's parameters, which are logarithms: a factor of 20, past which the information is no guide."""
 
 _PROHIBITIVE = 100.0
 """Nats for a line that only bends an offset. It fits a parabola exactly, with amplitudes that mean nothing."""
@@ -96,18 +91,6 @@ class Verdict(Columns):
 
 
 @dataclass(frozen=True)
-class _Point(Columns):
-    """The likelihood at (T, 1 or 5) parameters: ln σ², then a hump's. inverse: of C. whitened: C⁻¹z, as rows."""
-
-    parameters: Array
-    value: Array
-    gradient: Array
-    fisher: Array
-    inverse: Array
-    whitened: Array
-
-
-@dataclass(frozen=True)
 class Neighbourhood:
     """T windows around `middle`, of which the whole `bins` have distinct values.
 
@@ -124,7 +107,6 @@ class Neighbourhood:
     values: Array
     noise: Array
     level: Array
-    mass: Array
     fixed: Array
     own: Array
     surcharge: Array
@@ -157,7 +139,7 @@ class Neighbourhood:
         if one_sided:
             problem = problem.with_samples(xp.broadcast_to(xp.zeros(1, complex), problem.samples.shape))
         gram = _products(problem, bins, lines, 0)(0, 0)[:, 0]
-        root = xp.sqrt(_each_column(problem, level * problem.per_sample))[:, None]
+        root = xp.sqrt(each_column(problem, level * problem.per_sample))[:, None]
         values, covariances = _as_rows(problem, sums * problem.per_sample, gram), []
         for atoms, amplitudes, variances in parts:
             covariances.append(xp.zeros(gram.shape, gram.dtype))
@@ -171,7 +153,7 @@ class Neighbourhood:
         least = _DEPTH * squared(values).sum(axis=(1, 2, 3)) + 1e-3 * problem.least_noise * problem.mass
         fixed = fixed + least[:, None, None, None] * xp.eye(gram.shape[-1])
         noise = root[..., None] * gram * root[..., None, :]
-        return cls(problem, scale, window, middle, bins, values, noise, median, problem.mass, fixed, own, surcharge)
+        return cls(problem, scale, window, middle, bins, values, noise, median, fixed, own, surcharge)
 
     def take(self, which: Array) -> Neighbourhood:
         """Of ascending places."""
@@ -222,26 +204,26 @@ class Neighbourhood:
 
         # Lines are chosen beside the hump as it starts, and again once it has been fitted.
         base = self.fixed + (self.own if with_own else 0) + _covariance(problem, columns, power * local.required)
-        required, rows = gaussian.Model(self.values, base, self.noise, atoms), xp.arange(count)
+        model, rows = Model(self.values, base, self.noise, atoms), xp.arange(count)
+        required = Likelihood(problem, self.window, model)
         loudest, choosing = xp.log(loudest / self.level), xp.flatnonzero(local.optional.any(axis=1))
         start[:, 0], added = xp.minimum(loudest, 0), local.optional & False
         humped = self.own.any(axis=(1, 2, 3)) if with_own else hump is not None
         combed = (local.required.sum(axis=1) > 1) & humped
         span = min(self.window / 2, problem.span) if hump else 2 * problem.span  # a hump's teeth are sought on it
 
-        def climb(rows: Array, start: Array) -> tuple[_Point, Array]:
+        def climb(rows: Array, start: Array) -> tuple[Point, Array]:
             prices = self._prices(local.lines, power, local.required | added, combed)
-            model = (
-                required._replace(base=base + _covariance(problem, columns, power * added))
-                if len(choosing)
-                else required
-            )
             needed = None if goal is None else (goal + prices + price)[rows]
-            return self._whole(self._climb(model.parted(), rows, start[rows], loudest[rows], needed)), prices
+            likelihood = required
+            if bool(added.any()):
+                fuller = base + _covariance(problem, columns, power * added)
+                likelihood = Likelihood(problem, self.window, model._replace(base=fuller))
+            return likelihood.highest(rows, start[rows], loudest[rows], needed), prices
 
         def choose(parameters: Array) -> Array:
             """The rows whose `added` lines change."""
-            point = self._whole(self._point(required.parted(), choosing, parameters[choosing], slopes=False))
+            point = required.at(choosing, parameters[choosing])
             own, old = columns[choosing], added[choosing]
             gains = self._gains(point, own, _quadratic(point.inverse, own))
             added[choosing] = local.optional[choosing] & (score.margin(problem, gains, 1.0, _DOF + 0 * gains, span) > 0)
@@ -261,8 +243,8 @@ class Neighbourhood:
             nothing = xp.zeros(count)
             return Verdict(total, kept, noise, *[nothing] * 6)
         occam = xp.linalg.slogdet(xp.eye(4) + point.fisher[:, 1:, 1:])[1] / 2
-        variances = self._variances(rows, point.parameters)
-        prior = _each_column(problem, variances * problem.per_sample)[:, None]
+        variances = required.variances(rows, point.parameters)
+        prior = each_column(problem, variances * problem.per_sample)[:, None]
         means = (whitened @ atoms.conj() * prior[:, :, None]).reshape(count, -1, atoms.shape[-1])
         quadratic = _quadratic(point.inverse, atoms)
         dof = (prior * quadratic).sum(axis=-1).mean(axis=1) * problem.per_sample
@@ -280,76 +262,7 @@ class Neighbourhood:
             missing,
         )
 
-    def _variances(self, rows: Array, parameters: Array) -> Array:
-        """(T, M) of the amplitudes of a hump's atoms."""
-        problem, xp = self.problem, self.problem.xp
-        offsets, widths = (xp.asarray(part) for part in broad.offsets(self.window))
-        scale = widths / (self.mass[rows] * problem.per_sample**2)[:, None]
-        return xp.exp(broad.log_spectrum(parameters[:, 1:], offsets)) * scale
-
-    def _point(self, model: gaussian.Model, rows: Array, parameters: Array, slopes: bool = True) -> _Point:
-        """Of those rows of the model. slopes: whether the hump's parameters need their gradient and information."""
-        problem, xp, count = self.problem, self.problem.xp, len(rows)
-        snapshots, humped = problem.snapshots / self.noise.shape[1], parameters.shape[1] > 1
-        variances, rises = xp.zeros((count, 0)), xp.zeros((count, 0, model.atoms.shape[-1]))
-        if humped:
-            variances = self._variances(rows, parameters) * problem.per_sample
-            offsets = xp.asarray(broad.offsets(self.window)[0])
-            rises = broad.log_slopes(parameters[:, 1:], offsets) if slopes else variances[:, None][:, :0]
-            if model.atoms.shape[-1] > len(offsets):
-                variances, rises = _each_column(problem, variances), _each_column(problem, rises)
-        sums = gaussian.sums(rows, model, xp.exp(parameters[:, 0]), variances, rises)
-        value, known = -snapshots * sums.logs - sums.misfit, sums.seen.shape[1]
-        gradient, fisher = xp.zeros(parameters.shape), xp.zeros((*parameters.shape, parameters.shape[1]))
-        gradient[:, :known], fisher[:, 1:known, 1:known] = (
-            sums.seen - snapshots * sums.expected,
-            snapshots * sums.information,
-        )
-        # The information that makes the step of ln σ² the logarithm of this ratio, as it is for noise alone.
-        seen, expected = xp.maximum(sums.seen[:, 0], 1e-9), xp.maximum(snapshots * sums.expected[:, 0], 1e-9)
-        fisher[:, 0, 0] = (seen - expected + 1e-9 * expected) / xp.log(seen / expected + 1e-9)
-        value, gradient, fisher = (problem.per_sample * part for part in (value, gradient, fisher))
-        if humped:
-            tail, pull = parameters[:, 1 + broad.TAIL], broad.tail_precision(parameters[:, 1:])
-            value -= pull * tail**2 / 2
-            gradient[:, -1] -= pull * tail
-            fisher[:, -1, -1] += pull
-            gradient[:, 1 + broad.HALF_WIDTH] -= 2 * pull * (1 - pull / broad.TAIL_PRECISION) * tail**2
-        return _Point(parameters, value, gradient, fisher, sums.inverse, sums.whitened)
-
-    def _whole(self, point: _Point) -> _Point:
-        if point.inverse.shape[1] == self.noise.shape[1]:
-            return point
-        inverse, whitened = gaussian.joined(point.inverse, point.whitened)
-        return replace(point, inverse=inverse, whitened=whitened)
-
-    def _climb(self, model: gaussian.Model, which: Array, start: Array, loudest: Array, needed: Array | None) -> _Point:
-        """Fisher scoring for the rows `which` of the model."""
-        xp, size = self.problem.xp, start.shape[1]
-        lowest, bounds = xp.asarray([-60.0, *broad.LOWEST][:size]), xp.asarray([0.0, *broad.HIGHEST][:size])
-        bounds = bounds + xp.minimum(loudest, 60)[:, None] * (xp.arange(size) == 0)
-        rows, stride = xp.arange(len(start)), xp.ones(len(start))
-        best = self._point(model, which, start)
-        for taken in range(_MOST_STEPS):
-            at, highest = best.parameters[rows], bounds[rows]
-            step, promised = _scoring_step(best.gradient[rows], best.fisher[rows], lowest - at, highest - at)
-            going = (promised > SETTLED) & (stride > 0.05)
-            if needed is not None and taken > 1:
-                going &= best.value[rows] + 6 * promised > needed[rows]
-            rows, at, step, promised, stride = (part[going] for part in (rows, at, step, promised, stride))
-            if not len(rows):
-                break
-            moved = xp.minimum(xp.maximum(at + step * stride[:, None], lowest), bounds[rows])
-            tried = self._point(model, which[rows], moved)
-            gain = tried.value - best.value[rows]
-            best.put(rows[gain > 0], tried if bool((gain > 0).all()) else tried.take(gain > 0))
-            # Where a variance is far too high, each full step lowers it by a factor of e only.
-            stride = xp.where(
-                gain > 0, xp.where(gain > 1.4 * promised * stride, 2.0, xp.minimum(2 * stride, 1)), stride / 3
-            )
-        return best
-
-    def _gains(self, point: _Point, columns: Array, quadratic: Array) -> Array:
+    def _gains(self, point: Point, columns: Array, quadratic: Array) -> Array:
         """(T, K) Tipping and Faul's |dᴴC⁻¹z|² / dᴴC⁻¹d: the log likelihood that each line would add."""
         problem, xp = self.problem, self.problem.xp
         parts = (-1, 2 if problem.real else 1, columns.shape[-1] // (2 if problem.real else 1))
@@ -383,13 +296,13 @@ class Neighbourhood:
         return (paying * (prices + surcharge * (~xp.isnan(lines[..., 1:])).sum(axis=-1))).sum(axis=1)
 
     def _frequencies(
-        self, point: _Point, columns: Array, slopes: Array, local: Local, power: Array
+        self, point: Point, columns: Array, slopes: Array, local: Local, power: Array
     ) -> tuple[Array, Array]:
         """What integrating over the lines' parameters adds to the score, and C⁻¹z once they have taken their step."""
         problem, xp, size = self.problem, self.problem.xp, power.shape[1]
         if not size:
             return 0.0, point.whitened
-        means = point.whitened @ columns.conj() * _each_column(problem, power * problem.per_sample)[:, None, None]
+        means = point.whitened @ columns.conj() * each_column(problem, power * problem.per_sample)[:, None, None]
         tangents = slopes[:, :, None] * means[..., None, :]
         tangents = tangents.reshape(*tangents.shape[:-1], -1, size).sum(axis=-2)
         tangents = tangents * (2 * pi * score.SPREAD * ~problem.pinned(local.lines))[:, None, None, None]
@@ -403,34 +316,9 @@ class Neighbourhood:
         return gain, point.whitened - (weighted * step[:, None, None, None]).sum(axis=-1)
 
 
-def _scoring_step(gradient: Array, fisher: Array, down: Array, up: Array) -> tuple[Array, Array]:
-    """The (T, P) step, and the nats that it would gain at full length. down, up: how far each parameter may move.
-
-    A parameter that meets its bound stops there, and the others are solved again: they may have counted on it.
-    """
-    xp, step = namespace(gradient), 0 * gradient
-    held = (down >= 0) & (gradient < 0) | (up <= 0) & (gradient > 0)
-    for _ in range(2):
-        free = fisher * ~(held[:, None] | held[..., None]) + xp.eye(gradient.shape[1]) * 0.25
-        step = step * held
-        step = step + xp.linalg.solve(free, (gradient[..., None] - fisher @ step[..., None]) * ~held[..., None])[..., 0]
-        promised = (step * gradient).sum(axis=1) / 2
-        step[:, 1:] *= (_LONGEST_STEP / xp.maximum(abs(step[:, 1:]).sum(axis=1), _LONGEST_STEP))[:, None]
-        beyond = (step < down) | (step > up)
-        if not bool(beyond.any()):
-            break
-        held, step = held | beyond, xp.minimum(xp.maximum(step, down), up)
-    return step, promised
-
-
 def _products(problem: Problem, bins: Array, lines: Array, highest: int) -> Products:
     steady = lines.shape[-1] == 1 or bool(STEADY.describes(lines).all())
     return Products(problem, bins[:, None, :, None], lines[:, None, :, : 1 if steady else None], highest)
-
-
-def _each_column(problem: Problem, values: Array) -> Array:
-    """A value for each line, as one for each of its columns."""
-    return problem.xp.concatenate([values, values], axis=-1) if problem.real else values
 
 
 def _as_rows(problem: Problem, amplitudes: Array, like: Array) -> Array:
@@ -440,7 +328,7 @@ def _as_rows(problem: Problem, amplitudes: Array, like: Array) -> Array:
 
 def _covariance(problem: Problem, columns: Array, variances: Array) -> Array:
     """Σ γ·d·dᴴ for the (T, K) variances of complex amplitudes."""
-    return (columns * _each_column(problem, variances * problem.per_sample)[:, None, None]) @ adjoint(columns)
+    return (columns * each_column(problem, variances * problem.per_sample)[:, None, None]) @ adjoint(columns)
 
 
 def _quadratic(inverse: Array, columns: Array) -> Array:

@@ -19,7 +19,8 @@ from sbl_cli.lines.fitting.sums import MOST_ENTRIES
 from sbl_cli.lines.model.cells import CELL
 from sbl_cli.lines.model.lineset import LineSet, marked
 from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS, widened
-from sbl_cli.lines.reshaping.neighbourhood import SETTLED, Local, Neighbourhood, Verdict
+from sbl_cli.lines.reshaping.likelihood import SETTLED
+from sbl_cli.lines.reshaping.neighbourhood import Local, Neighbourhood, Verdict
 from sbl_cli.lines.reshaping.regions import MARGIN, Region
 from sbl_cli.lines.reshaping.rivals import Contents
 

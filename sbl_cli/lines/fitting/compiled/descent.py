@@ -83,7 +83,7 @@ def _each(
         record = Record(samples[row % len(samples)], weights[row % len(weights)], int(own[_SHORT]), own[_UNEVEN] > 0)
         point = Point(lines[row], amplitudes[row], losses[row], gradient[row], curvature[row])
         damping, gain = FIRST_DAMPING, UNKNOWN
-        for taken in range(int(own[_STEPS]) + 1):  # each function has one call, since each call is compiled anew
+        for taken in range(int(own[_STEPS]) + 1):  # one call of `evaluate`, since a second would be compiled anew
             left = evaluate(record, tried if taken else point)
             if taken:
                 better = left < rss[row] and (free == size or _may_replace(record, tried, point))
