@@ -88,6 +88,17 @@ def _walk(size: int) -> np.ndarray:
 
 
 # name: (the larger size, what makes the signal)
+def _resonant(size: int) -> np.ndarray:
+    """Rows of 4,096 samples, each with four resonances and twenty tones on noise that falls by 80 dB."""
+    rng, bins = np.random.default_rng(0), np.arange(size // 2 + 1) * 4096 / size
+    resonances = sum(3e3 / (1 + (bins - centre) ** 2) for centre in rng.uniform(100, 2000, 4))
+    heights = np.sqrt(1 + 1e8 / (1 + (bins / 10) ** 6) + resonances)
+    record = np.fft.irfft(np.fft.rfft(_noise(size)) * heights, size) + sum(
+        _tone(size, f) for f in rng.uniform(0.02, 0.5, 20)
+    )
+    return record[: size // 4096 * 4096].reshape(-1, 4096)
+
+
 AWKWARD: dict[str, tuple[int, Callable[[int], np.ndarray]]] = {
     "a wandering tone": (40_000, lambda size: _tone(size, 0.1 + _noise(size) / 1000) + _noise(size)[::-1] / 10),
     "a sweep": (40_000, lambda size: _tone(size, np.linspace(0.1, 0.11, size)) + _noise(size) / 10),
@@ -101,6 +112,7 @@ AWKWARD: dict[str, tuple[int, Callable[[int], np.ndarray]]] = {
         40_000,
         lambda size: np.rint(3e4 * _tone(size) * np.interp(np.arange(size) / size, [0, 0.1, 0.9, 1], [0, 1, 1, 0])),
     ),
+    "resonances and tones on steep noise, in rows of 4,096": (131_072, _resonant),
     "a rectified sine without noise": (20_000, lambda size: abs(_tone(size, 50.1 / 44_100))),
     "a clipped sine without noise": (20_000, lambda size: np.clip(1.5 * _tone(size), -1, 1).astype("f4")),
 }
