@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import is_small, where_quicker
 from sbl_cli.devices.tuning import weighed
@@ -158,8 +160,15 @@ class _Round:
         found = [region for region in regions.find(survey, state.humps, self.bumps) if wanted[region.row]]
         if not (found := regions.untried(found, survey, state)):
             return xp.zeros(len(ready), bool)
-        samples = len(found) * survey.residual[0].size
-        lines, state.humps, changed = where_quicker(ready, samples, reshape, survey, state.humps, found)
+        concerned = np.zeros(len(wanted), bool)  # a few of a batch, and only they need leave a GPU
+        concerned[[region.row for region in found]] = concerned[to_host(state.humps.row)] = True
+        number, concerned = concerned.cumsum() - 1, xp.asarray(concerned)
+        found = [region._replace(row=int(number[region.row])) for region in found]
+        terms = survey.among(concerned), state.humps.among(concerned), found
+        lines, humps, better = where_quicker(ready, len(found) * survey.residual[0].size, reshape, *terms)
+        rows, changed, ready = xp.flatnonzero(concerned), xp.zeros(len(ready), bool), ready & concerned
+        lines, state.humps = (replace(part, row=rows[part.row]) for part in (lines, humps))
+        changed[rows] = better
         state.lines = LineSet.join([state.lines.take(~ready[state.lines.row]), lines.take(ready[lines.row])])
         if state.floor and bool((stale := changed & state.floor.coloured).any()):
             state.floor = _measured_again(replace(state), state.floor, stale)

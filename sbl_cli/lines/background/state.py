@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.segments import scatter_sums
@@ -15,8 +14,6 @@ from sbl_cli.lines.evidence.floor import Floor
 from sbl_cli.lines.evidence.noise import Background
 from sbl_cli.lines.model.lineset import LineSet, padded
 from sbl_cli.lines.model.problem import Problem
-
-Flat = TypeVar("Flat", LineSet, Humps)
 
 
 @dataclass
@@ -96,13 +93,8 @@ class State:
 
     def keep(self, wanted: Array) -> None:
         rows = self.given.xp.flatnonzero(wanted)
-        self.lines, self.humps = _of_signals(self.lines, wanted), _of_signals(self.humps, wanted)
+        self.lines, self.humps = self.lines.among(wanted), self.humps.among(wanted)
         self.given, self.floor = self.given.take(rows), self.floor and self.floor.take(rows)
         self.steps = self.steps.take(to_host(rows))
         for name in ("rows", "mix", "factors", "tapered", "restarted", "history", "glitches"):
             setattr(self, name, None if (values := getattr(self, name)) is None else values[rows])
-
-
-def _of_signals(flat: Flat, wanted: Array) -> Flat:
-    flat = flat.take(wanted[flat.row])
-    return replace(flat, row=(wanted.cumsum() - 1)[flat.row])

@@ -17,13 +17,13 @@ from sbl_cli.lines.fitting.fit import TOLERANCE, heights
 from sbl_cli.lines.fitting.periodogram import periodogram
 from sbl_cli.lines.fitting.sums import Atoms, energy
 from sbl_cli.lines.model.cells import cells_of, totals
-from sbl_cli.lines.model.lineset import Columns, LineSet, marked, padded
+from sbl_cli.lines.model.lineset import LineSet, Listed, marked, padded
 from sbl_cli.lines.model.problem import Problem
 from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS, footprint, widened
 
 
 @dataclass(frozen=True)
-class Fitted(Columns):
+class Fitted(Listed):
     """A flat list, ascending in row and frequency. lines: (K, 3). amplitudes: (K, L), at the first sample.
 
     heights: each line's power in a periodogram, summed over bins.
@@ -82,6 +82,14 @@ class Survey:
             fit = refine(some, start, levels.floor_under(some, start), tol=TOLERANCE / 3, most_steps=steps)
             groups.append(Settled(rows, Trials.of(some, fit, levels), rows < 0))
         return cls.of(problem, groups, background)
+
+    def among(self, wanted: Array) -> Survey:
+        """Of the (B,) `wanted` signals."""
+        if len(rows := self.problem.xp.flatnonzero(wanted)) == len(wanted):
+            return self
+        problem = self.problem.take(rows)
+        each = {name: getattr(self, name)[rows] for name in ("counts", "cut_short", "residual", "power")}
+        return Survey(problem, self.fitted.among(wanted), noise=replace(self.noise.take(rows), problem=problem), **each)
 
     def over(self, floor: Floor | None) -> Survey:
         """The same, judged against that floor."""

@@ -19,7 +19,7 @@ import numpy as np
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms
 from sbl_cli.lines.model.cells import cells_of, scattered
-from sbl_cli.lines.model.lineset import Columns
+from sbl_cli.lines.model.lineset import Columns, Listed
 from sbl_cli.lines.model.problem import Problem
 
 WINDOWS = (32, 64)
@@ -101,7 +101,7 @@ class Spectra(Columns):
 
 
 @dataclass(frozen=True)
-class Humps(Columns):
+class Humps(Listed):
     """A flat list of broad components.
 
     middle: the frequency of the middle atom. parameters: (H, 4). window: its neighbourhood's size, in bins.

@@ -31,6 +31,17 @@ class Columns:
         return cls(**{name: xp.concatenate([getattr(part, name) for part in parts]) for name in names})
 
 
+class Listed(Columns):
+    """Columns of which `row` says whose each entry is."""
+
+    row: Array
+
+    def among(self, wanted: Array) -> Self:
+        """The entries of the (B,) `wanted` signals, which are numbered anew."""
+        own = self.take(wanted[self.row])
+        return type(self)(**vars(own) | {"row": (wanted.cumsum() - 1)[own.row]})
+
+
 def counts(row: Array, count: int) -> Array:
     """(count,) how many entries of a list are each signal's."""
     xp = namespace(row)
@@ -56,7 +67,7 @@ def marked(places: Array, marks: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class LineSet(Columns):
+class LineSet(Listed):
     """row: (K,). lines: (K, 3), in any order."""
 
     row: Array
