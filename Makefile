@@ -1,5 +1,5 @@
 # Each target but gpu-check creates .venv and installs what it needs. ARGS goes to pytest or to the benchmark.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -24,6 +24,7 @@ bench: $(VENV)/.has-bench
 accuracy: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
+gpu-check: PYTHON = python3
 gpu-check:
 	$(PYTHON) -m benchmarks.gpu
 

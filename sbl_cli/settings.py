@@ -7,15 +7,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from inspect import Parameter
 from numbers import Integral
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from sbl_cli.errors import UsageError
 
 SHORTEST = 8
 """The fewest samples that make a signal, unless the user names the time axis."""
-
-
-Group = TypeVar("Group")
 
 
 def option(default: Any, metavar: str | None, help: str) -> Any:
@@ -32,7 +29,7 @@ def declared(*groups: Any) -> Iterator[tuple[Parameter, Mapping[str, Any]]]:
             yield keyword, entry.metadata
 
 
-def picked(group: type[Group], values: Mapping[str, Any]) -> Group:
+def picked[Group](group: type[Group], values: Mapping[str, Any]) -> Group:
     """The dataclass with those of `values` that are its fields."""
     return group(**{name: value for name, value in values.items() if name in group.__dataclass_fields__})  # type: ignore[attr-defined]
 

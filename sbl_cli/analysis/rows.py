@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import field, fields, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from sbl_cli.analysis.estimates import Estimates
-
-Kind = TypeVar("Kind", bound="Estimates")
 
 
 def array(*dimensions: str, large: bool = False, **default: Any) -> Any:
@@ -26,7 +24,7 @@ def along(kind: Any, first: str | None) -> dict[str, tuple[str, ...]]:
     return {name: axes for name, axes in arrays.items() if rows[name] == first}
 
 
-def take(whole: Kind, start: int, stop: int) -> Kind:
+def take[Kind: "Estimates"](whole: Kind, start: int, stop: int) -> Kind:
     """Signals `start` up to `stop`, numbered from 0."""
     lines = slice(*np.searchsorted(whole.lines["index"], [start, stop]))
     changes: dict[str, Any] = {name: getattr(whole, name)[start:stop] for name in _present(whole, "signal")}
@@ -45,7 +43,7 @@ def take(whole: Kind, start: int, stop: int) -> Kind:
     return replace(whole, **changes)
 
 
-def join(parts: Sequence[Kind]) -> Kind:
+def join[Kind: "Estimates"](parts: Sequence[Kind]) -> Kind:
     head = parts[0]
     if len(parts) == 1:
         return head
@@ -65,7 +63,7 @@ def devices(names: Iterable[str]) -> str:
     return ",".join(sorted(set(names)))
 
 
-def without_spectrum(whole: Kind) -> Kind:
+def without_spectrum[Kind: "Estimates"](whole: Kind) -> Kind:
     dropped: dict[str, Any] = {entry.name: None for entry in fields(whole) if entry.metadata.get("large")}
     return replace(whole, frequency=np.empty(0), **dropped)
 

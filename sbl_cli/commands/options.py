@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from inspect import Signature, signature
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Option
 from typer.core import TyperCommand
@@ -12,8 +12,6 @@ from sbl_cli.settings import declared
 Force = Annotated[bool, Option("--force", help="Replace a file that would otherwise be kept. Never an input.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="No notes or progress; errors and results are still printed.")]
 Window = Annotated[str | None, Option(metavar="NAME", help="Taper of the figure's FFT curve, such as hann.")]
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 
 _HEADINGS = {
@@ -38,7 +36,7 @@ class UnderHeadings(TyperCommand):
                 formatter.write_dl(records)
 
 
-def taking(*groups: type) -> Callable[[Command], Command]:
+def taking[Command: Callable[..., None]](*groups: type) -> Callable[[Command], Command]:
     """Give a command the options of those dataclasses, in its `**keywords`."""
 
     def extended(command: Command) -> Command:

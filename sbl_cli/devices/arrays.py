@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from sbl_cli.devices import scalars
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy or CuPy array."""
 
 _ON_HOST = np.ndarray, np.generic

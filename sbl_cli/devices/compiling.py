@@ -6,21 +6,18 @@ import os
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, update_wrapper
 from pickle import UnpicklingError
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 from zlib import crc32
 
 from sbl_cli.devices import scalars
 from sbl_cli.devices.arrays import namespace
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class jit(Generic[P, R]):
+class jit[**P, R]:
     """Compile a function at its first call, so that importing its module loads nothing.
 
     The code releases the GIL, and is cached where a folder can be written. It may call other `jit` functions.
@@ -66,7 +63,7 @@ class jit(Generic[P, R]):
             return self._dispatcher(*args, **kwargs)
 
 
-class formula(jit[P, R]):
+class formula[**P, R](jit[P, R]):
     """Elementwise array code for any device, which compiled code calls with single numbers.
 
     It may use operators, other formulas, and what `scalars` has of its `namespace`.

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache, wraps
 from itertools import chain, islice
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from sbl_cli.devices.arrays import namespace
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def fused(function: F) -> F:
+def fused[F: Callable[..., Any]](function: F) -> F:
     """For a function of named tuples of arrays and numbers, which returns a new value of its first argument.
 
     It may use only operators, ufuncs and `where`, and may not branch on its arguments. The first field is an array.

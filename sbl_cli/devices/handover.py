@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from sbl_cli.devices.arrays import Array, namespace
-
-R = TypeVar("R")
 
 FEWEST_SAMPLES = 1 << 16
 """That repay a GPU. A step of the line fit makes about 250 array calls, which at 10 µs a launch take as long as NumPy
@@ -40,7 +38,7 @@ def is_small(like: Array, samples: int) -> bool:
     return namespace(like) is not np and samples < _fewest.get()
 
 
-def where_quicker(like: Array, samples: int, work: Callable[..., R], *arguments: Any) -> R:
+def where_quicker[R](like: Array, samples: int, work: Callable[..., R], *arguments: Any) -> R:
     """`work(*arguments)`, with its arrays on the device that has `like`. Its changes to its arguments may be lost."""
     if not is_small(like, samples):
         return work(*arguments)

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Generic, ParamSpec, TypeVar
 
 import numpy as np
 
 from sbl_cli.devices.arrays import namespace
 from sbl_cli.devices.tuning import compiled
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-class leaf(Generic[P, R]):
+class leaf[**P, R]:
     """A kernel whose decorated form is array code for any device; its first argument decides which.
 
     `@kernel.on_cpu` adds the form for compiled CPU runs and `@kernel.on_gpu` the form for CuPy arrays.

@@ -167,7 +167,7 @@ class _Round:
         terms = survey.among(concerned), state.humps.among(concerned), found
         lines, humps, better = where_quicker(ready, len(found) * survey.residual[0].size, reshape, *terms)
         rows, changed, ready = xp.flatnonzero(concerned), xp.zeros(len(ready), bool), ready & concerned
-        lines, state.humps = (replace(part, row=rows[part.row]) for part in (lines, humps))
+        lines, state.humps = replace(lines, row=rows[lines.row]), replace(humps, row=rows[humps.row])
         changed[rows] = better
         state.lines = LineSet.join([state.lines.take(~ready[state.lines.row]), lines.take(ready[lines.row])])
         if state.floor and bool((stale := changed & state.floor.coloured).any()):

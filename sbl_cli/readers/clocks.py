@@ -29,8 +29,8 @@ def usual_step(times: np.ndarray, period: float | None = None) -> tuple[float, f
 def past_midnight(clock: np.ndarray, label: str, day: np.timedelta64 = _DAY) -> np.ndarray:
     """Times of day, in either order, with a `day` added each time that they start again."""
     steps = np.diff(clock)
-    sign = 1 if np.sum(steps > 0) >= np.sum(steps < 0) else -1
-    back = sign * steps < 0
+    sign = 1 if np.sum(steps / day > 0) >= np.sum(steps / day < 0) else -1
+    back = sign * steps / day < 0
     if (back & (abs(steps) < day // 2)).any():
         raise Unreadable(
             f"has times of day in {label} that go back, so their days are unknown; add the dates, or give --fs"

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from sbl_cli.simulation import Truth
 
-Index: TypeAlias = tuple[slice, ...]
-Load: TypeAlias = Callable[[Index], np.ndarray]
-Kind: TypeAlias = Literal["number", "date", "text", "other", "refused"]
+type Index = tuple[slice, ...]
+type Load = Callable[[Index], np.ndarray]
+type Kind = Literal["number", "date", "text", "other", "refused"]
 
 ENDLESS = 2**56  # samples: the length of a stream that states none
 CHANNELS = ("time", "channel")

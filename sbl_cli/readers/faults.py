@@ -9,7 +9,8 @@ from traceback import walk_tb
 from sbl_cli.errors import InputError, SblError
 from sbl_cli.limits import memory_shortage
 
-_LIBRARIES = ("h5py", "netCDF4", "scipy.io", "soundfile", "pyarrow", "zipfile", "tarfile", "gzip", "bz2", "lzma")
+_UNPACKERS = ("zipfile", "tarfile", "gzip", "bz2", "lzma", "compression")
+_LIBRARIES = ("h5py", "netCDF4", "scipy.io", "soundfile", "pyarrow", *_UNPACKERS)
 
 
 class Unreadable(Exception):

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING, Generic, TypeVar
+from itertools import batched, chain, islice, repeat
+from typing import TYPE_CHECKING
 
 from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.gpu import has_compiled_kernels
@@ -25,8 +25,6 @@ from sbl_cli.runs.task import CPU_CHUNK, Outcome, Task
 if TYPE_CHECKING:
     from sbl_cli.runs.pool import Pool
 
-Label = TypeVar("Label")
-Reply = TypeVar("Reply")
 
 # Chunk sizes, in samples. They do not depend on the number of jobs, so that neither does any rounding.
 _GPU_CHUNK = 2**21  # its spectra take 0.8 GB on the host
@@ -37,7 +35,7 @@ _FILES_PER_TASK = 32
 
 
 @dataclass(frozen=True)
-class Piece(Generic[Label]):
+class Piece[Label]:
     """A chunk of a plan, with the caller's label. Without a chunk, it only keeps a place in the order."""
 
     label: Label
@@ -51,7 +49,7 @@ class Piece(Generic[Label]):
         return len(self.signals.samples) * self.plan.weight if self.plan and self.signals else 0
 
 
-Answers = Iterator[tuple[Piece[Label], Result | SblError | None]]
+type Answers[Label] = Iterator[tuple[Piece[Label], Result | SblError | None]]
 
 
 class Engine:
@@ -97,17 +95,18 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self._cleanup.close()
 
-    def spread(self, work: Callable[[Sequence[str]], list[Reply]], sources: Sequence[str]) -> Iterator[Reply | None]:
+    def spread[Reply](
+        self, work: Callable[[Sequence[str]], list[Reply]], sources: Sequence[str]
+    ) -> Iterator[Reply | None]:
         """What `work` gives for each source, if they are so many that the workers should share them; else None."""
         here = self._most_workers == 1 or self._device != "cpu" or self._placement.scheduler
         if here or len(sources) < 2 * _FILES_PER_TASK:
             return repeat(None, len(sources))
         pool = self._start_pool(min(self._jobs, len(sources)))
-        groups = (sources[first : first + _FILES_PER_TASK] for first in range(0, len(sources), _FILES_PER_TASK))
-        started = ((None, pool.submit(partial(work, group))) for group in groups)
+        started = ((None, pool.submit(partial(work, group))) for group in batched(sources, _FILES_PER_TASK))
         return (reply for _, replies in _awaited(started, pool.in_flight) for reply in replies)
 
-    def run(self, pieces: Iterable[Piece[Label]], *, live: bool = False) -> Answers[Label]:
+    def run[Label](self, pieces: Iterable[Piece[Label]], *, live: bool = False) -> Answers[Label]:
         """Each piece with its result or error.
 
         live: the pieces come from a stream, so each is started at once, and the workload is what has come so far.
@@ -143,13 +142,13 @@ class Engine:
         self._cleanup.callback(self._pool.close)
         return self._pool
 
-    def _here(self, bundles: Iterator[list[Piece[Label]]]) -> Answers[Label]:
+    def _here[Label](self, bundles: Iterator[list[Piece[Label]]]) -> Answers[Label]:
         for bundle in bundles:
             with capped_loaded_libraries(self._jobs):
                 outcomes = self._task(bundle, self._jobs)(self._on_iteration)
             yield from _paired(bundle, outcomes)
 
-    def _through(
+    def _through[Label](
         self,
         bundles: Iterator[list[Piece[Label]]],
         submit: Callable[[Task], Callable[[], list[Outcome]]],
@@ -161,7 +160,7 @@ class Engine:
         for bundle, outcomes in _awaited(started, in_flight):
             yield from _paired(bundle, outcomes)
 
-    def _bundles(self, pieces: Iterable[Piece[Label]]) -> Iterator[list[Piece[Label]]]:
+    def _bundles[Label](self, pieces: Iterable[Piece[Label]]) -> Iterator[list[Piece[Label]]]:
         """Small pieces are gathered until they make a chunk's worth of work."""
         bundle: list[Piece[Label]] = []
         weight = 0
@@ -174,7 +173,7 @@ class Engine:
         if bundle:
             yield bundle
 
-    def _task(self, bundle: list[Piece[Label]], threads: int) -> Task:
+    def _task[Label](self, bundle: list[Piece[Label]], threads: int) -> Task:
         sizes = [piece.plan.workload(piece.first if self._live else None) for piece in bundle if piece.plan]
         chunks = [piece.signals for piece in bundle if piece.signals]
         if self._device != "cpu":
@@ -203,7 +202,7 @@ def _is_daemon() -> bool:
     return bool(multiprocessing and multiprocessing.current_process().daemon)
 
 
-def _awaited(
+def _awaited[Label, Reply](
     started: Iterator[tuple[Label, Callable[[], Reply]]], in_flight: Callable[[], int]
 ) -> Iterator[tuple[Label, Reply]]:
     """Taking an item from `started` starts its work, and calling the item's second half waits for it."""
@@ -216,7 +215,7 @@ def _awaited(
         yield label, wait()
 
 
-def _paired(bundle: list[Piece[Label]], outcomes: list[Outcome]) -> Answers[Label]:
+def _paired[Label](bundle: list[Piece[Label]], outcomes: list[Outcome]) -> Answers[Label]:
     outcomes.reverse()
     for piece in bundle:
         if not (piece.plan and piece.signals):
@@ -227,7 +226,7 @@ def _paired(bundle: list[Piece[Label]], outcomes: list[Outcome]) -> Answers[Labe
             yield piece, piece.plan.result(piece.first, piece.signals, outcome)
 
 
-def _fitting_in_memory(bundle: list[Piece[Label]]) -> int:
+def _fitting_in_memory[Label](bundle: list[Piece[Label]]) -> int:
     """How many workers there is room for. Long signals get fewer, and each of those more threads."""
     longest = max((piece.plan.weight for piece in bundle if piece.plan), default=1)
     return max(1, int(min(available_memory() / (16 * BYTES_PER_GRID_POINT * max(longest, CPU_CHUNK)), 2**20)))

@@ -19,12 +19,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from sbl_cli.errors import SblError
 from sbl_cli.runs.cores import cap_unloaded_libraries, capped_loaded_libraries
-
-Reply = TypeVar("Reply")
 
 _STOPS = {signal.SIGINT, signal.SIGTERM}
 _GONE = (OSError, EOFError, pickle.UnpicklingError)
@@ -54,7 +52,7 @@ class Pool:
         """More than the workers, so that none waits while the oldest chunk is finished and written."""
         return self.size + max(2, self.size // 2)
 
-    def submit(self, work: Callable[[], Reply]) -> Callable[[], Reply]:
+    def submit[Reply](self, work: Callable[[], Reply]) -> Callable[[], Reply]:
         return self._waiters.submit(self._run, work).result
 
     def close(self) -> None:
@@ -65,7 +63,7 @@ class Pool:
             process.join()
             channel.close()
 
-    def _run(self, work: Callable[[], Reply]) -> Reply:
+    def _run[Reply](self, work: Callable[[], Reply]) -> Reply:
         channel = self._idle.get()
         try:
             _send(channel, work)
@@ -91,7 +89,7 @@ def _serve(channel: socket.socket, threads: int) -> None:
             _send(channel, _reply(_receive(channel)))
 
 
-def _reply(work: Callable[[], Reply]) -> tuple[Reply | None, str | None]:
+def _reply[Reply](work: Callable[[], Reply]) -> tuple[Reply | None, str | None]:
     try:
         return work(), None
     except Exception:

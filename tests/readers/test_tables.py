@@ -1,12 +1,12 @@
 """Tables as instruments, spreadsheets and people save them."""
 
-import gzip
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from compression import bz2, gzip, lzma, zstd
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sbl_cli.errors import InputError
@@ -184,10 +184,14 @@ def test_a_step_in_an_unknown_unit_is_not_seconds(table, x):
         table("Sample Interval,4,?s\nn,U\n" + lines(range(40), x))
 
 
-@pytest.mark.parametrize("ending", [".gz", ".bz2", ".xz"])
-def test_compressed_text(read, x, ending):
-    pd.DataFrame({"time_ms": range(40), "level": x}).to_csv(f"a.csv{ending}", index=False)
-    assert_array_equal(read(f"a.csv{ending}").samples, [x])
+@pytest.mark.parametrize(("ending", "packer"), [("gz", gzip), ("bz2", bz2), ("xz", lzma), ("zst", zstd)])
+def test_compressed_text(read, x, ending, packer):
+    packed = packer.compress(pd.DataFrame({"time_ms": range(40), "level": x}).to_csv(index=False).encode())
+    Path(f"a.csv.{ending}").write_bytes(packed)
+    assert_array_equal(read(f"a.csv.{ending}").samples, [x])
+    Path(f"cut.csv.{ending}").write_bytes(packed[:-20])
+    with pytest.raises(InputError, match="damaged or cut short"):
+        read(f"cut.csv.{ending}")
 
 
 def test_compressed_text_is_unpacked_no_further_than_memory_allows(read, monkeypatch):

@@ -66,7 +66,7 @@ def test_threaded_uneven_transforms_are_silent_and_survive_a_fork(tmp_path):
 
 
 KERNELS = """
-from sbl_cli.devices.leaves import jit
+from sbl_cli.devices.compiling import jit
 
 @jit
 def inner(x):
@@ -82,8 +82,8 @@ print(outer(3))
 
 def test_a_damaged_kernel_cache_is_made_again(tmp_path):
     assert python(KERNELS, tmp_path, NUMBA_CACHE_DIR="cache") == ["7"]
-    indexes = list(tmp_path.glob("cache/*/*.nbi"))
-    for index, size in zip(indexes, (0, 30), strict=True):
+    (index,) = tmp_path.glob("cache/*/*.nbi")
+    for size in (0, 30):
         os.truncate(index, size)
-    assert python(KERNELS, tmp_path, NUMBA_CACHE_DIR="cache") == ["7"]
-    assert all(index.stat().st_size > 30 for index in indexes)
+        assert python(KERNELS, tmp_path, NUMBA_CACHE_DIR="cache") == ["7"]
+        assert index.stat().st_size > 30

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from math import pi
 from threading import get_ident
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def _plan(kind: int, n: int, thread: int) -> Any:
     return nufft_plan(kind, (n,), 1, attainable(n), 1 if kind == 1 else -1)
 
 
-Transforms: TypeAlias = _AtEvenTimes | _AtAnyTimes
+type Transforms = _AtEvenTimes | _AtAnyTimes
 
 
 def is_even_on_cpu(problem: Problem) -> bool:

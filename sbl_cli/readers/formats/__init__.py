@@ -28,14 +28,14 @@ _SIGNATURES = {
     rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(\[Content_Types\]|xl/|docProps/|opendocument)": "spreadsheet",
     rb"\xff\xfe|\xfe\xff|([\t\n\r -\xff]\0|.[\x03\x20]){32}": "table",  # UTF-16
 }
-_COMPRESSIONS = {rb"\x1f\x8b\x08": "gzip", rb"BZh\d1AY": "bz2", rb"\xfd7zXZ": "lzma"}
+_COMPRESSIONS = {rb"\x1f\x8b\x08": "gzip", rb"BZh\d1AY": "bz2", rb"\xfd7zXZ": "lzma", rb"\x28\xb5\x2f\xfd": "zstd"}
 _SUFFIXES = {
     **dict.fromkeys([".sigmf", ".sigmf-meta", ".sigmf-data"], "sigmf"),
     **dict.fromkeys(EXTENSIONS, "raw"),
 }
 _BINARY_SUFFIXES = {".npy": "NumPy", ".npz": "NumPy", ".h5": "HDF5", ".hdf5": "HDF5", ".nc": "netCDF", ".wav": "WAV"}
 _UNSUPPORTED = {
-    rb"PK\x03\x04|\x28\xb5\x2f\xfd": "is compressed; unpack it to a file, or into `sbl estimate -`",
+    rb"PK\x03\x04": "is compressed; unpack it to a file, or into `sbl estimate -`",
     rb"ARROW1": "is an Arrow file; save it as Parquet, CSV, .npy or HDF5",
     rb"\x80[\x02-\x05]": "is a Python pickle, which is never loaded; save the array with numpy.save",
     rb"Octave-1-": "is in Octave's own binary format; save it with -v7",
@@ -101,7 +101,7 @@ def _format_of(file: File, unpacked: bool = False) -> str:
             return name
     for signature, module in _COMPRESSIONS.items():
         if re.match(signature, head) and not unpacked:
-            file.stream = file.stack.enter_context(importlib.import_module(module).open(file.stream))
+            file.stream = file.stack.enter_context(importlib.import_module(f"compression.{module}").open(file.stream))
             if (name := _format_of(file, unpacked=True)) in ("table", "octave_text"):
                 return name
             raise Unreadable("is compressed, and is not text; unpack it to a file, or into `sbl estimate -`")

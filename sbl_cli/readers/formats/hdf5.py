@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import h5py
 import numpy as np
@@ -20,7 +20,7 @@ from sbl_cli.readers.formats.memory import array_variables, range_variable, type
 from sbl_cli.readers.text import as_text
 from sbl_cli.simulation import Truth
 
-Scopes: TypeAlias = tuple[Mapping[str, Any], ...]
+type Scopes = tuple[Mapping[str, Any], ...]
 
 
 def read(file: File) -> Contents:
