@@ -42,9 +42,9 @@ def test_a_clear_pair_stays_a_pair_among_modulated_tones():
     assert lines["frequency"][lines["frequency"] > 140] == pytest.approx(np.tile(bins, 6), abs=0.05)
 
 
-@pytest.mark.parametrize("spacing", [5.5, 8.3])
-def test_a_carrier_and_sidebands_that_sweep_together_have_a_row_each(spacing):
+@pytest.mark.parametrize(("spacing", "sweep"), [(4, 2.7), (5.5, 2.7), (5.5, 5), (8.3, 2.7)])
+def test_a_carrier_and_sidebands_that_sweep_together_have_a_row_each(spacing, sweep):
     rng, bins = np.random.default_rng(0), 120.3 + spacing * np.arange(-1, 2)
     steady = tones(N, bins, np.array([3, 10, 3]), rng.uniform(0, 7, (12, 3)))
-    signals = (steady * np.exp(2.7j * np.pi * (U - 0.5) ** 2)).real + noise(rng, (12, N), True)
+    signals = (steady * np.exp(1j * np.pi * sweep * (U - 0.5) ** 2)).real + noise(rng, (12, N), True)
     assert share_right(estimate(signals), bins, N, 0.3) > 0.9

@@ -8,7 +8,8 @@ import pytest
 
 
 def python(code, folder, **env):
-    (folder / "script.py").write_text(code)
+    if not (script := folder / "script.py").exists() or script.read_text() != code:  # a newer file is compiled anew
+        script.write_text(code)
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=folder, env=os.environ | env, capture_output=True, text=True, timeout=120
     )

@@ -162,7 +162,7 @@ class Contents:
                 more = xp.flatnonzero(sound & ((half_width(fit.lines) > shape.distinct).all(axis=1) | roomy[which]))
                 if not len(more) or fit.size == _MOST_NEW:
                     break
-                which, lines = which[more], fit.lines[more]
+                which, lines, share = which[more], fit.lines[more], 1 / _MOST_NEW  # two sidebands hold half each
                 band = self._band(fit.take(more).residual(problem.take(more)), which)[0]
 
     def _inside(self, bins: Array) -> Array:
