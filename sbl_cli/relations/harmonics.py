@@ -76,6 +76,7 @@ def _with_few_periods(table: Table, terms: Terms) -> Table:
     lines, modelled = draft.lines()
     with suppress(np.linalg.LinAlgError):
         if found := from_few_periods(Tied(terms.problem, terms.axis, np.ones(1), np.zeros(0, int), lines[modelled])):
+            draft.kept &= modelled | (table["frequency"] != 0)  # what passed for a trend was its first harmonics
             draft.adopt(found)
             return draft.finished()
     return table

@@ -86,7 +86,7 @@ def test_ties_sharpen_the_fundamental_and_find_a_harmonic_too_weak_to_be_found_a
     assert np.std((tied["frequency"][first] - 20.3) / tied["frequency_std"][first]) == pytest.approx(1, abs=0.4)
 
 
-@pytest.mark.parametrize(("periods", "noise"), [(1.1, 0.1), (1.5, 0.1), (1.3, 0.01)])
+@pytest.mark.parametrize(("periods", "noise"), [(1.1, 0.1), (1.5, 0.1), (1.3, 0.01), (1.2, 0.003)])
 def test_little_more_than_one_period_is_enough(periods, noise):
     result = analysed(
         0.3 + mixture({periods * h: 1 / h for h in range(1, 7)}, noise, time=np.arange(256) / 256), fs=256
