@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sbl_cli.analysis.signals import Signals
 from sbl_cli.analysis.timebase import Timebase
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.devices.gpu import upload
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.model.rounding import quantum
 from sbl_cli.spectrum.batch import Batch
 
@@ -23,7 +23,7 @@ Left in, it would set the scale and leave the other samples no significant digit
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class Scaled:
     """The `rows` of a chunk that have something to analyse; the others failed, or are all zero.
 

@@ -55,7 +55,7 @@ def main() -> None:
             setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(50_000)  # the default collects over and over while the libraries load
+    gc.set_threshold(120_000)  # the libraries make 90,000 objects as they load, and none of them is garbage
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that no draft is left behind
     try:
         app(prog_name="sbl")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.background import error_bars
 from sbl_cli.lines.background.state import State
 from sbl_cli.lines.background.steps import Steps
@@ -25,7 +26,7 @@ from sbl_cli.spectrum import Spectrum
 from sbl_cli.spectrum.batch import Batch
 
 
-@dataclass(frozen=True)
+@frozen
 class Lines:
     """What was found in B signals, in bins and the batch's scale. The table is sorted by row and frequency.
 

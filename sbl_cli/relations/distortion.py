@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import log, log10, sqrt
 
 import numpy as np
+
+from sbl_cli.frozen import frozen
 
 COUNTED = 10
 """Harmonics up to this order count as distortion even if they are under the noise. Higher ones count once found."""
@@ -18,7 +19,7 @@ FIELDS = np.dtype(
 _DB = 10 / log(10)
 
 
-@dataclass(frozen=True)
+@frozen
 class Powers:
     """Squared peak amplitudes as they were measured, and what the noise adds to each on average."""
 

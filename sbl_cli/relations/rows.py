@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+
+from sbl_cli.frozen import frozen
 
 _HIDDEN_DRIFT = 15.0
 """The drift that a steady row may have, in units of its frequency's error.
@@ -23,7 +24,7 @@ _PER_DRIFT = 0.01
 """The part of a sweep by which a change of level within the record may shift its mean frequency."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     """Frequencies are in bins from the centre frequency, and drifts in bins per record.
 

@@ -6,7 +6,6 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from itertools import batched, chain, islice, repeat
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from sbl_cli.analysis.signals import Signals
 from sbl_cli.devices.gpu import has_compiled_kernels
 from sbl_cli.devices.select import resolve
 from sbl_cli.errors import SblError
+from sbl_cli.frozen import frozen
 from sbl_cli.limits import BYTES_PER_GRID_POINT, available_memory
 from sbl_cli.results.result import Result
 from sbl_cli.runs.cores import capped_loaded_libraries
@@ -34,7 +34,7 @@ _MOST_PIECES = 256
 _FILES_PER_TASK = 32
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece[Label]:
     """A chunk of a plan, with the caller's label. Without a chunk, it only keeps a place in the order."""
 

@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 from operator import and_
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.frozen import frozen
 
 _SHORTEST_PADDING = 8
 """Zeros in a row. A signal of which a tenth is zeros has so many at an end once in 10⁸."""
@@ -31,7 +32,7 @@ class Grid:
     reach: int = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     """B signals of L snapshots and N samples.
 

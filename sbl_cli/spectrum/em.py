@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.frozen import frozen
 from sbl_cli.spectrum.steering import Course, Rules, Sums, begin, steer
 from sbl_cli.spectrum.step import EStep, Moments, mean_inner
 from sbl_cli.spectrum.update import update_gamma
@@ -28,7 +29,7 @@ _RETURNING = 0.2
 """The most γs that a dropped atom comes back with: well below 1, since alike atoms return together."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Spectrum:
     """The last E-step of B signals on M atoms, in the batch's scale.
 

@@ -8,17 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.frozen import frozen
 from sbl_cli.spectrum.batch import Batch
 from sbl_cli.spectrum.models import fourier_steps
 from sbl_cli.spectrum.step import EStep, Moments
 
 
-@dataclass(frozen=True)
+@frozen
 class _Part:
     """Groups that are measured together, as `rows` of a step. `members` (rows, K) are their snapshots."""
 

@@ -6,10 +6,11 @@ the fit put it, with no sidelobes or aliases, and all else has the height that i
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil
 
 from sbl_cli.devices import Array, fast_length, ifft, namespace
+from sbl_cli.frozen import frozen
 from sbl_cli.spectrum.batch import Batch, Grid
 from sbl_cli.spectrum.em import Spectrum
 from sbl_cli.spectrum.fourier import Transform
@@ -18,7 +19,7 @@ _GUARD = 16
 """Bins beyond each end of the band, which keep its two ends apart on the even record's cyclic axis."""
 
 
-@dataclass(frozen=True)
+@frozen
 class EvenGrid:
     """`length` even samples, whose DFT grid holds the uneven record's `grid` from its point `first` on.
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import row_products
+from sbl_cli.frozen import frozen
 from sbl_cli.spectrum.batch import Batch
 
 CPU_POINTS, GPU_POINTS = 1 << 17, 1 << 26
@@ -19,7 +19,7 @@ CONDITION = 1e13
 """The largest condition number that C may reach. Beyond it, rounding swamps s at a strong line."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Moments:
     """One E-step of B signals, with C = σ²I + Φ diag(γ) Φᴴ.
 

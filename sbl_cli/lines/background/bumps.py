@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from sbl_cli.devices import to_host
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.counting.survey import Survey
 from sbl_cli.lines.evidence.noise import FAINT
 from sbl_cli.lines.model.cells import CELL, cells_of, totals
@@ -17,7 +17,7 @@ PROMINENCE = 8.0
 """The ratio to its surroundings from which a bump is reported: nine standard errors of the narrowest window's level."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Bump:
     """In bins, which run on past the end of a cyclic axis.
 

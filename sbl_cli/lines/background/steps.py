@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import log, sqrt
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import OnHost
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.counting.survey import Survey
 from sbl_cli.lines.evidence.broad import Humps
 from sbl_cli.lines.model.lineset import Columns, marked, padded
@@ -26,7 +26,7 @@ _SLOW = 8.0
 """Bins within which a fitted line may be standing in for a step."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Steps(Columns, OnHost):
     """On the host. places: (B, MOST_STEPS) the first sample after each jump, ascending, then −1. sizes: then 0."""
 

@@ -9,11 +9,11 @@ for d complex degrees of freedom. A real signal's prior gives every octave the s
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import pi
 
 from sbl_cli.devices import Array
 from sbl_cli.devices.segments import scatter_sums
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.counting import budget
 from sbl_cli.lines.counting.trials import ALIASING, Exchange, Trials
 from sbl_cli.lines.fitting.periodogram import fitted_periodogram, highest_sidelobe
@@ -42,7 +42,7 @@ _SAME = 0.3
 """Bins within which a rival has slid back onto a line."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Rivals(Columns):
     """T trials, each with line `place` of signal `row` at `bins`. odds: their logarithm. Else as in `Exchange`."""
 
@@ -54,7 +54,7 @@ class Rivals(Columns):
     lines: Array
 
 
-@dataclass(frozen=True)
+@frozen
 class Doubts:
     """(B, K) each line's best rival and its chance, or NaN; and what unsure cycle counts add to its variances."""
 

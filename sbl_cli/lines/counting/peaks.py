@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import pi, sqrt
 
 from sbl_cli.devices import Array, namespace, to_host
+from sbl_cli.frozen import frozen
 from sbl_cli.limits import FEW_TIMES
 from sbl_cli.lines.counting import budget
 from sbl_cli.lines.evidence.noise import Noise
@@ -36,7 +37,7 @@ _OFF_GRID, _ABSORBED = 1.15, 1.1
 """A peak may understate a line's gain by the first factor, and by the second more for each line within reach."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Peaks(Columns):
     """A flat list, ascending in row.
 

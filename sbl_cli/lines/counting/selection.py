@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sbl_cli.devices import Array
 from sbl_cli.devices.handover import where_quicker
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.counting import aliases, budget, peaks
 from sbl_cli.lines.counting.trials import NEIGHBOURS, REFITTED, Exchange, Trials
 from sbl_cli.lines.evidence.noise import Background, Noise
@@ -40,7 +41,7 @@ A fifteenth of their power reaches 20 bins in a record of 512 samples. No line i
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class Settled:
     """Signals, `rows` of the batch, with K lines each. cut_short: whether moves were left to make."""
 

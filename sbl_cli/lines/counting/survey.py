@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from math import pi
 
 from sbl_cli.devices import Array, fft
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.counting.selection import Settled
 from sbl_cli.lines.counting.trials import Trials
 from sbl_cli.lines.evidence.floor import Floor, Powers
@@ -22,7 +23,7 @@ from sbl_cli.lines.model.problem import Problem
 from sbl_cli.lines.model.shapes import FREQUENCY, PARAMETERS, footprint, widened
 
 
-@dataclass(frozen=True)
+@frozen
 class Fitted(Listed):
     """A flat list, ascending in row and frequency. lines: (K, 3). amplitudes: (K, L), at the first sample.
 
@@ -35,7 +36,7 @@ class Fitted(Listed):
     heights: Array
 
 
-@dataclass(frozen=True)
+@frozen
 class Survey:
     """residual: (B, L, N). power: (B, bins) its periodogram in whole bins. counts: (B,) of the lines.
 

@@ -5,9 +5,8 @@ Each is tried on the few lines around it while the rest stay, so a trial's cost 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from sbl_cli.devices import Array
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.counting import budget
 from sbl_cli.lines.counting.peaks import Peaks, margin_of_adding
 from sbl_cli.lines.evidence.noise import Background, Noise
@@ -31,7 +30,7 @@ ALIASING = 0.25
 """The power from which a sidelobe is an alias. Under it, a line at the threshold leads its rival by 9 nats or more."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Exchange(Columns):
     """T trials that succeeded: each one's row, its (T, W) old lines, the (T, W′, P) to replace them, and its margin."""
 
@@ -44,7 +43,7 @@ class Exchange(Columns):
         return self.take(self.margin > 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Trials:
     """The state that moves start from."""
 

@@ -9,7 +9,6 @@ the centre, and their posterior means give the waveform.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cache
 from math import log
 from typing import Any
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms
 from sbl_cli.lines.model.cells import cells_of, scattered
 from sbl_cli.lines.model.lineset import Columns, Listed
@@ -86,7 +86,7 @@ def log_slopes(parameters: Array, distance: Array) -> Array:
     return slopes
 
 
-@dataclass(frozen=True)
+@frozen
 class Spectra(Columns):
     """(B, bins) the sum of the humps' spectra; the whole level over the noise's; and where they were subtracted."""
 
@@ -100,7 +100,7 @@ class Spectra(Columns):
         return self.level / self.ratio
 
 
-@dataclass(frozen=True)
+@frozen
 class Humps(Listed):
     """A flat list of broad components.
 

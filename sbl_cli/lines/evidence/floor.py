@@ -7,7 +7,6 @@ one with the higher evidence decides which lines count as noise.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import log
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.handover import where_quicker
 from sbl_cli.devices.segments import segment_sums
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.evidence import score
 from sbl_cli.lines.evidence.smoothing import NARROWEST, smooth
 from sbl_cli.lines.model import taper
@@ -56,7 +56,7 @@ _LEAK_REACH = 16
 """Cells. Further out, leakage is smooth enough for the floor to measure it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Floor(Columns):
     """coloured: (B,) where it applies. level, dof: (B, C) for each cell, and the degrees of freedom that measure it.
 
@@ -78,7 +78,7 @@ class Floor(Columns):
         return Floor(self.coloured, level, self.dof, self.combed | kept)
 
 
-@dataclass(frozen=True)
+@frozen
 class Powers:
     """What a floor is measured from.
 

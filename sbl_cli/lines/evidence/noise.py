@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.evidence.broad import WINDOWS, Spectra
 from sbl_cli.lines.evidence.floor import Floor
 from sbl_cli.lines.evidence.score import KNOWN
@@ -20,7 +21,7 @@ _BROAD_DOF = 12.0
 """How well a broad component's skirts are known: by the 32 or more bins around it, less those that it fills."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Background:
     """What stays fixed while lines are searched for. A part is None where no signal has it."""
 
@@ -40,7 +41,7 @@ class Background:
         return xp.where(floor.coloured[rows, None], level, xp.inf)
 
 
-@dataclass(frozen=True)
+@frozen
 class Noise:
     """variance, dof: (B,) the white level, and the complex degrees of freedom that measure it."""
 

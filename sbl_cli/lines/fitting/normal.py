@@ -12,11 +12,11 @@ line's part of these comes from a window of its neighbours, so that the cost gro
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.fitting.moments import Products, amplitudes_of, coefficients
 from sbl_cli.lines.fitting.sums import Atoms
 from sbl_cli.lines.model.problem import Problem
@@ -38,7 +38,7 @@ EMPTY = 1e30
 """Added to the diagonal for a pinned line's second column, which is zero, so that its coefficient is too."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Windows:
     """Overlapping runs of K ascending lines. Each line is at the core of one."""
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from sbl_cli.devices import Array, fast_length, fft, namespace, rfft
 from sbl_cli.devices.segments import segment_sums
+from sbl_cli.frozen import frozen
 from sbl_cli.limits import FEW_TIMES
 from sbl_cli.lines.model.cells import Cells
 from sbl_cli.lines.model.problem import Problem
@@ -18,7 +19,7 @@ _RIDGE = 0.01
 """Of a sinusoid's energy. Without it, noise would make huge lines where the samples hardly see a cosine or a sine."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Periodogram:
     """power: (B, J) |Σ w·conj(a)·v|² / Σ w, averaged over snapshots, from the frequency `first` on, `step` apart.
 

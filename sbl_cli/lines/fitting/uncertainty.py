@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from sbl_cli.devices import Array
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.fitting.fit import Fit
 from sbl_cli.lines.fitting.normal import Normal, adjoint, diagonal
 from sbl_cli.lines.model.problem import Problem
@@ -13,7 +12,7 @@ _SAMPLES_PER_SNAPSHOT = 8
 """From which the inverse of their covariance is known to about a third."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Spread:
     """(B, K) variances for a noise level of 1.
 

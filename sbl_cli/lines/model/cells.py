@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from sbl_cli.devices import Array, namespace
 from sbl_cli.devices.segments import scatter_sums
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.model.problem import Problem
 
 CELL = 4
@@ -18,7 +18,7 @@ _EDGES_NEAR_ZERO = (0, 1, 2, 3, 4, 6)
 """So that no cell is much wider than half of its frequency."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """Runs of whole bins, narrow near zero frequency, where real noise is steepest.
 

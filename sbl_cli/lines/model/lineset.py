@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 from sbl_cli.devices import Array, namespace, to_host
 from sbl_cli.devices.segments import scatter_sums
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.model.problem import Problem
 from sbl_cli.lines.model.shapes import DECAY, DRIFT, FREQUENCY, PARAMETERS, widened
 
@@ -66,7 +66,7 @@ def marked(places: Array, marks: Array) -> tuple[Array, Array]:
     return xp.take_along_axis(places, order, axis=1), xp.take_along_axis(marks, order, axis=1)
 
 
-@dataclass(frozen=True)
+@frozen
 class LineSet(Listed):
     """row: (K,). lines: (K, 3), in any order."""
 

@@ -7,10 +7,11 @@ there. Only the residual is cut off at the band's edges, so a strong line is as 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import pi
 
 from sbl_cli.devices import Array
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.evidence.floor import along_record
 from sbl_cli.lines.fitting.sums import Atoms
 from sbl_cli.lines.model.problem import Problem, distinct
@@ -20,7 +21,7 @@ _EMPTY = 1e-3
 """The weight of a stretch that has no samples, which keeps what the band's edges leak into it finite."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Baseband:
     """T bands. problem: with their residuals as its samples. shift: (T,) bins by which each was moved down.
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.evidence import broad
 from sbl_cli.lines.fitting.moments import each_column
 from sbl_cli.lines.model.lineset import Columns
@@ -18,7 +19,7 @@ _LONGEST_STEP = 3.0
 """In the sum of a hump's parameters, which are logarithms: a factor of 20, past which the information is no guide."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Point(Columns):
     """The likelihood at (T, 1 or 5) parameters: ln σ², then a hump's. inverse: of C. whitened: C⁻¹z, as rows."""
 

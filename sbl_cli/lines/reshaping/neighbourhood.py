@@ -12,10 +12,11 @@ Phases refer to the middle of the record, which makes C real for steady atoms un
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import pi
 
 from sbl_cli.devices import Array, namespace
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.evidence import broad, score
 from sbl_cli.lines.fitting.moments import Products, amplitudes_of, coefficients, each_column
 from sbl_cli.lines.fitting.normal import adjoint, diagonal
@@ -39,7 +40,7 @@ _DOF = 25.0
 """How well the level in a neighbourhood is known: by its bins, less those that components fill."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Local(Columns):
     """Lines in T neighbourhoods. lines: (T, K, 3). amplitudes: (T, L, K), at the first sample.
 
@@ -66,7 +67,7 @@ class Local(Columns):
         return Local(*(xp.concatenate([old, added], axis=axis) for old, added, axis in pairs))
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict(Columns):
     """score: (T,). kept: (T, K) the lines in the description. noise: (T,) its level.
 
@@ -90,7 +91,7 @@ class Verdict(Columns):
         return broad.Humps(row, middle, self.parameters, 0 * middle + window, self.noise, self.dof, self.price, *filled)
 
 
-@dataclass(frozen=True)
+@frozen
 class Neighbourhood:
     """T windows around `middle`, of which the whole `bins` have distinct values.
 

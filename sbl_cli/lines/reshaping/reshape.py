@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil, inf, log, log2
 
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.tuning import progress
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.background.bumps import PROMINENCE
 from sbl_cli.lines.counting.survey import Survey
 from sbl_cli.lines.evidence import broad, score
@@ -34,7 +35,7 @@ _NOTICEABLE = 3.0
 """Nats that a hump must gain by being solved again for the lines around it to need another look."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Move:
     """A better description of a region, on the host: the places of what goes, and what comes."""
 

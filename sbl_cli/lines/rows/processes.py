@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import pi
 
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import OnHost
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.background.bumps import Bump
 from sbl_cli.lines.evidence import broad
 from sbl_cli.lines.evidence.broad import Humps
@@ -16,7 +17,7 @@ from sbl_cli.lines.model.lineset import Columns
 from sbl_cli.lines.model.problem import Problem
 
 
-@dataclass(frozen=True)
+@frozen
 class Processes(Columns, OnHost):
     """Gaussian processes, on the host, in bins and the batch's scale.
 

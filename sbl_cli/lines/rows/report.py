@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from sbl_cli.devices import Array, to_host
 from sbl_cli.devices.handover import where_quicker
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.background import error_bars, weights
 from sbl_cli.lines.background.bumps import PROMINENCE, Bump
 from sbl_cli.lines.background.state import State
@@ -28,7 +29,7 @@ _MENDED = 1e-12
 """The weight that a mended sample is reported with. Zero would mark padding."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Remainder(Columns):
     """variance: (B,). floor: (B, C) the noise level in each cell. structured: whether it is more than smooth noise.
 
@@ -57,7 +58,7 @@ class Remainder(Columns):
         return cls(*(problem.xp.empty((len(problem), *shape), kind) for shape, kind in zip(shapes, kinds, strict=True)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     """Of some `rows` of the batch, whose numbers the table and the processes have too."""
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import log1p, pi
 from typing import Any
 
 from sbl_cli.devices import Array, to_host
+from sbl_cli.frozen import frozen
 from sbl_cli.lines.counting import aliases
 from sbl_cli.lines.counting.trials import NEIGHBOURS, Trials
 from sbl_cli.lines.evidence.score import margin, nearness, searched
@@ -34,7 +35,7 @@ _MOST_ENERGY = 1.2
 """The most of the signal's energy that a line can have without cancelling another, but for its mirror image's share."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Table(Columns):
     """lines, deviations: (K, 3) the parameters and their standard deviations. width: of a broad line, else NaN.
 
