@@ -21,6 +21,13 @@ def test_a_dense_comb_that_decays_or_glides_has_a_row_for_each_tooth(spacing, de
     assert complete(result, 20)[1]["amplitude"] == pytest.approx(np.tile(rms, (3, 1)), abs=0.3)
 
 
+def test_a_clean_waveform_of_under_two_periods_is_not_red_noise():
+    rng, orders = np.random.default_rng(0), np.arange(1, 7)
+    waves = tones(N, 1.6 * orders, 100 / orders, rng.uniform(0, 7, (8, 6)))
+    result = estimate(30 + waves.real + noise(rng, (8, N), True))
+    assert share_right(result, 1.6 * np.arange(7), N, 0.05) == 1
+
+
 def test_tones_that_fade_alike_are_not_pairs():
     rng = np.random.default_rng(0)
     chord = tones(N, 40.3 * np.arange(-4, 4) + 20, np.geomspace(12, 1.5, 8), rng.uniform(0, 7, (6, 8)))

@@ -173,12 +173,12 @@ def _fitted(problem: Problem, powers: Powers, independent: Array, evident: Array
     above = smoothed(heights >= 0, None)[0]
     for _ in range(2):
         above = smoothed(heights < clear * powers.at_lines(above), above)[0]
-    rough, least = above, stretches(cost(above))
+    rough, dearest, most = above, cost(above), 0 * above
     for lower in _RUNGS:
         rung = smoothed(heights < lower * clear * powers.at_lines(above), above)[0]
         rung = xp.minimum(smoothed(heights < clear / 2 * powers.at_lines(rung), rung)[0], above)
-        costs = stretches(cost(rung))
-        rough, least = xp.where(costs < least, rung, rough), xp.minimum(costs, least)
+        saved = _saved(problem, dearest - cost(rung))
+        rough, most = xp.where(saved > most, rung, rough), xp.maximum(saved, most)
     level, variance, parameters = smoothed(heights < clear * powers.at_lines(rough), rough, adaptive=True)
 
     left = _bins_left(problem, powers)
@@ -194,6 +194,20 @@ def _fitted(problem: Problem, powers: Powers, independent: Array, evident: Array
     apart = 2 * stretches(powers.spread(0 * heights + problem.line_dof / snapshots)) < stretches(powers.bins)
     level = xp.maximum(level, _leakage(problem, level))
     return Floor(coloured, level, xp.maximum(0.8 / variance, _FEWEST_DOF), (2 * rough < above) & apart)
+
+
+def _saved(problem: Problem, gains: Array) -> Array:
+    """(B, C) a lower floor's gains over the stretch around each cell.
+
+    A floor that is raised over a few harmonics pays mostly for its cliff. In a real signal that may be its only one,
+    and the narrow cells beside zero do not reach it, so they may also count the bins that other cells do.
+    """
+    sums, centres = stretches(gains), cells_of(problem).centres
+    if problem.real and problem.times is None:
+        reach = int(np.searchsorted(centres, (2 * NARROWEST + 0.5) * CELL))
+        near = slice(max(reach - 2 * NARROWEST, 0))
+        sums[:, near] = problem.xp.maximum(sums[:, near], gains[:, :reach].sum(axis=1, keepdims=True))
+    return sums
 
 
 def _bins_left(problem: Problem, powers: Powers) -> Array:
