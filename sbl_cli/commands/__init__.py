@@ -13,6 +13,7 @@ from sbl_cli.commands.doctor import doctor
 from sbl_cli.commands.estimate import estimate
 from sbl_cli.commands.info import info
 from sbl_cli.commands.options import UnderHeadings
+from sbl_cli.commands.parsing import QuickCommand, QuickGroup
 from sbl_cli.commands.plot import plot
 from sbl_cli.commands.predict import predict
 from sbl_cli.commands.simulate import simulate
@@ -24,6 +25,7 @@ _INTERRUPTED, _TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
 
 # Without markup, a name such as [red]x.h5 is shown as it is.
 app = typer.Typer(
+    cls=QuickGroup,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -31,7 +33,7 @@ app = typer.Typer(
 )
 app.command(cls=UnderHeadings)(estimate)
 for command in (simulate, plot, predict, info, doctor):
-    app.command()(command)
+    app.command(cls=QuickCommand)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -5,8 +5,8 @@ from inspect import Signature, signature
 from typing import Annotated, Any
 
 from typer import Option
-from typer.core import TyperCommand
 
+from sbl_cli.commands.parsing import QuickCommand
 from sbl_cli.settings import declared
 
 Force = Annotated[bool, Option("--force", help="Replace a file that would otherwise be kept. Never an input.")]
@@ -23,7 +23,7 @@ _HEADINGS = {
 }
 
 
-class UnderHeadings(TyperCommand):
+class UnderHeadings(QuickCommand):
     """Typer groups options only through Rich. Those that no heading lists say how to read the input."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

@@ -1,6 +1,7 @@
 import pytest
 
 HEAVY = {"scipy", "numba", "matplotlib", "rich", "multiprocessing", "distributed", "cupy", "pandas", "netCDF4"}
+HEAVY |= {"pydantic"}
 
 
 def loaded(sbl, *args, **env):
@@ -23,7 +24,8 @@ def test_completion_offers_options_and_loads_no_numerical_library(sbl):
 
 def test_a_small_job_loads_nothing_heavy_and_needs_no_home(sbl, tones, tmp_path):
     tones()
-    assert not loaded(sbl, "estimate", "x.npy", HOME=str(tmp_path / "nowhere")) & HEAVY
+    options = "--fs", "1e3", "--max-iter", "50", "--band", "0", "400", "-o", "out.h5"
+    assert not loaded(sbl, "estimate", "x.npy", *options, HOME=str(tmp_path / "nowhere")) & HEAVY
     assert not (tmp_path / "nowhere").exists()
 
 
@@ -32,3 +34,16 @@ def test_a_small_table_with_dates_and_a_gap_loads_nothing_heavy(sbl, tmp_path, d
     rows = [f"{date.format(day)},{'' if day == 9 else day % 3}" for day in range(1, 31)]
     (tmp_path / "a.csv").write_text("\n".join(["date,level", *rows]))
     assert not loaded(sbl, "estimate", "a.csv") & HEAVY
+
+
+@pytest.mark.parametrize(
+    ("args", "named"),
+    [
+        ("x.npy --fs fast", "--fs"),
+        ("x.npy --max-iter 2.5", "--max-iter"),
+        ("x.npy --band 1 x", "--band"),
+        ("", "INPUT"),
+    ],
+)
+def test_a_value_of_the_wrong_type_or_none_at_all_is_named(sbl, args, named):
+    assert named in sbl("estimate", *args.split(), status=2).stderr.splitlines()[-1]
