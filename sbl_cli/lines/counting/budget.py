@@ -34,6 +34,9 @@ MOVES, STEPS = 2, 3
 _CROWD = 48
 """Lines from which the trials for all of them would take minutes in a long record."""
 
+_DEAR, DEAR_STEPS = 1 << 16, 6
+"""The length from which a step of a crowd's fit takes 10 ms or more; and the steps that it then gets in a move."""
+
 _STEADY = 0.05
 """The change in their number that is only lines near the threshold coming and going."""
 
@@ -52,6 +55,11 @@ def is_crowded(problem: Problem, lines: Array | int) -> Array:
 
 def are_many(problem: Problem, lines: Array | int) -> Array:
     return lines > (_CROWD if is_long(problem) else DENSE)
+
+
+def is_dear(problem: Problem, lines: int) -> bool:
+    """Whether a fit that crawls would take seconds. Among so many lines, one on a hump or a slope always does."""
+    return lines > _CROWD and problem.length >= _DEAR
 
 
 def is_growing(problem: Problem, before: Array, after: Array) -> Array:

@@ -71,7 +71,9 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             crowded = budget.is_crowded(problem, size)
             patience = xp.where(coloured[rows] | budget.is_long(problem) | (size > DENSE), 1, _PATIENCE)
             room = (most[rows] - size) * (stalled[rows] < patience)
-            steps = xp.where(guessed[rows] | crowded, budget.STEPS, MOST_STEPS)
+            dear = budget.is_dear(problem, size)
+            rough = guessed[rows] | (dear and first)
+            steps = xp.where(rough | crowded, budget.STEPS, xp.where(coloured[rows] & dear, budget.DEAR_STEPS, MOST_STEPS))
             loudest = _SWAMPED * quietest[rows]
             terms = some, start, background.take(rows), room, loudest, steps, not round_
             state, moved, grown, new = where_quicker(start, some.effort, _move, *terms)
@@ -84,7 +86,7 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             if new is not None and not last:
                 changed.append(replace(new, row=rows[new.row]))
             if len(done):
-                settled = Settled(rows, state, moved | guessed[rows] | (state.fit.rss > loudest))
+                settled = Settled(rows, state, moved | rough | (state.fit.rss > loudest))
                 yield settled if len(done) == len(rows) else settled.take(done)
         if not changed:
             return
