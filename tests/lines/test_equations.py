@@ -100,6 +100,25 @@ def test_error_bars_are_the_inverse_fisher_information(real, shapes, sampling, n
     )
 
 
+@pytest.mark.parametrize("n", [4096, 30_001])
+@pytest.mark.parametrize("decay", [None, 0.0, 0.02, 3.0])
+@pytest.mark.parametrize("snapshots", [1, 2])
+def test_weights_in_long_runs_are_summed_by_parts(monkeypatch, n, decay, snapshots):
+    rng = np.random.default_rng(n)
+    weights = rng.choice([0, 0.1, 3], (2, snapshots, 8))[..., np.arange(n) * 8 // n] * (rng.random(n) > 0.002)
+    problem = problem_of(noise(rng, (2, 2, n), True), weights=weights)
+    problem = replace(problem, centred=decay is None)
+    bins = np.array([0, 0.03, 900.2, 900.21, 900.275, 900.285, 1500, n / 2 - 0.02])
+    lines = bins[:, None] if decay is None else np.stack([bins, 0 * bins + decay], axis=1)
+    monkeypatch.setattr("sbl_cli.lines.fitting.moments._window", None)
+    monkeypatch.setattr("sbl_cli.lines.fitting.moments.closed_forms", None)
+    found = moments(problem, *[np.tile(lines, (2, 1, 1, 1))] * 2, 2, mirrored=True)
+    atoms = waves(problem, lines, problem.u)
+    for power, (window, left) in itertools.product(range(3), enumerate([atoms.conj(), atoms])):
+        expected = (left * (weights * (1j * problem.u) ** power)[:, :, None]) @ atoms.T
+        np.testing.assert_allclose(found[power][:, window], expected, atol=1e-9 * n)
+
+
 @pytest.mark.parametrize(("real", "shapes", "sampling", "n"), [model for model in MODELS if "even" not in model[2]])
 def test_a_transform_of_the_weights_gives_the_same_equations_as_sums(monkeypatch, real, shapes, sampling, n):
     problem, lines = scene(real, shapes, sampling, n)

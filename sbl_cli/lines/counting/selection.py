@@ -73,7 +73,9 @@ def select(problem: Problem, lines: LineSet, background: Background, most: Array
             room = (most[rows] - size) * (stalled[rows] < patience)
             dear = budget.is_dear(problem, size)
             rough = guessed[rows] | (dear and first)
-            steps = xp.where(rough | crowded, budget.STEPS, xp.where(coloured[rows] & dear, budget.DEAR_STEPS, MOST_STEPS))
+            steps = xp.where(
+                rough | crowded, budget.STEPS, xp.where(coloured[rows] & dear, budget.DEAR_STEPS, MOST_STEPS)
+            )
             loudest = _SWAMPED * quietest[rows]
             terms = some, start, background.take(rows), room, loudest, steps, not round_
             state, moved, grown, new = where_quicker(start, some.effort, _move, *terms)

@@ -1,4 +1,4 @@
-"""The moments Σ w·(iu)^p·conj(a_left)·a_right for p up to 2, where sampling is even and w is 1 or the taper."""
+"""The moments Σ w·(iu)^p·conj(a_left)·a_right for p up to 2, with even sampling and w 1, the taper or a staircase."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.fitting.leaves import dirichlet
 from sbl_cli.lines.model import taper
 from sbl_cli.lines.model.problem import Problem
+
+_NEAR, _TERMS = 0.5, 13
+"""Within that |z| a staircase's sum would magnify rounding, and so many terms of Taylor's series reach 10⁻¹³."""
 
 
 def closed_forms(problem: Problem, left: Array, right: Array, highest: int) -> list[Array]:
@@ -45,19 +48,53 @@ def _times_cube(f: list[Array], g: list[Array]) -> list[Array]:
 def _geometric(left: Array, right: Array, n: int, highest: int) -> list[Array]:
     """The moments over samples 0 to N − 1: the geometric series g(z) = Σ exp(z·u), and up to two derivatives."""
     xp = namespace(left)
-    bins = right[..., None, :] - left.conj()[..., :, None]
-    z = 2j * pi * (bins - n * xp.rint(bins.real / n))
+    z = _exponents(left, right, n)[0]
     small = abs(z) < 2e-3  # where Taylor's series errs by no more than rounding makes the closed form do
     ends = [xp.exp(2j * pi * (poles - xp.rint(poles.real))) for poles in (left, right)]
-    whole, step = ends[0].conj()[..., :, None] * ends[1][..., None, :], xp.expm1(z / n)
-    scale, step = 1 / xp.where(small, 1, step), (1 + step) / n
-    exact = [(whole - 1) * scale]
-    if highest:
-        exact.append((whole - exact[0] * step) * scale)
-    if highest > 1:
-        exact.append((whole - (exact[0] / n + 2 * exact[1]) * step) * scale)
+    whole = ends[0].conj()[..., :, None] * ends[1][..., None, :]
+    exact = _by_parts(z, n, small, [whole - 1, whole, whole][: highest + 1])
     sums = [n, (n - 1) / 2, *(n / (p + 1) - 0.5 + p / (12 * n) for p in (2, 3, 4))]  # Σ u^p
     z = z[small]
     for p, derivative in enumerate(exact):
         derivative[small] = sums[p] + z * (sums[p + 1] + z / 2 * sums[p + 2])
     return [1j**p * derivative if p else derivative for p, derivative in enumerate(exact)]
+
+
+def staircase(problem: Problem, left: Array, right: Array, edges: list[Array]) -> list[Array]:
+    """(B, windows, G, K, K′) for the problem's weights, in a long record, from the same sums over their `jumps`."""
+    xp, n, (places, falls) = problem.xp, problem.length, problem.jumps
+    z, turns = (part[:, :, None] + 0 * edges[0].real for part in _exponents(left, right, n))
+    small = abs(z) < _NEAR
+    exact = _by_parts(z, n, small, [edge / 1j**p for p, edge in enumerate(edges)])
+    u, q = problem.u[places][..., None], xp.arange(_TERMS + 2)
+    # Euler and Maclaurin's Σ u^q up to each jump, but for a constant.
+    below = n * u ** (q + 1) / (q + 1) - u**q / 2 + q * u ** xp.maximum(q - 1, 0) / (12 * n)
+    sums = (falls[..., None] * below).sum(axis=2)[:, None, :, None, None]
+    sums, z = xp.broadcast_to(sums, (*z.shape, len(q)))[small], z[small][:, None]
+    series = xp.cumprod(xp.where(q > 0, z / xp.maximum(q, 1), 1), axis=1)[:, :_TERMS]
+    for p, derivative in enumerate(exact):
+        taylor = (series * sums[:, p : p + _TERMS]).sum(axis=1)
+        derivative[small] = taylor * xp.exp(2j * pi * n * problem.first * turns[small])
+    flat = (dirichlet if problem.centred else _geometric)(left, right, n, len(edges) - 1)
+    last = problem.all_weights[:, None, :, None, -1:]
+    return [last * whole[:, :, None] + 1j**p * rest for p, (whole, rest) in enumerate(zip(flat, exact, strict=True))]
+
+
+def _exponents(left: Array, right: Array, n: int) -> tuple[Array, Array]:
+    """z, for which conj(a_left)·a_right goes as exp(z·u) over the samples; and the turns of the axis that it omits."""
+    bins = right[..., None, :] - left.conj()[..., :, None]
+    turns = namespace(left).rint(bins.real / n)
+    return 2j * pi * (bins - n * turns), turns
+
+
+def _by_parts(z: Array, n: int, small: Array, edges: list[Array]) -> list[Array]:
+    """Σ w·exp(z·u) and its derivatives, from those of Σ (the fall in w)·exp(z·u); but not where z is `small`."""
+    xp = namespace(z)
+    step = xp.expm1(z / n)
+    scale, step = 1 / xp.where(small, 1, step), (1 + step) / n
+    exact = [edges[0] * scale]
+    if len(edges) > 1:
+        exact.append((edges[1] - exact[0] * step) * scale)
+    if len(edges) > 2:
+        exact.append((edges[2] - (exact[0] / n + 2 * exact[1]) * step) * scale)
+    return exact

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sbl_cli.devices import Array, namespace
-from sbl_cli.lines.fitting.closed_forms import closed_forms
+from sbl_cli.lines.fitting.closed_forms import closed_forms, staircase
 from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms, Drifting, drifting_atoms, transformed
 from sbl_cli.lines.fitting.transforms import is_even_on_cpu, transforms
 from sbl_cli.lines.model import shapes
@@ -14,6 +14,9 @@ from sbl_cli.lines.model.problem import Problem, distinct
 
 _CALL = 10_000
 """What a transform costs whatever its size, with its share of loading the library, in the units of `_dear`."""
+
+_LONG_RUNS = 1000
+"""Weighted samples from which it pays to sum only where the weight changes, as at the ends of a gap."""
 
 
 class Products:
@@ -74,16 +77,23 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     if mirrored:
         lefts = xp.concatenate([left, left * xp.asarray([-1.0, 1.0, -1.0][: left.shape[-1]])], axis=1)
         rights = xp.concatenate([right, right], axis=1)
-    if problem.times is not None or _dear(problem, lefts, right, highest):
+    terms = problem.touched if right.size else 0
+    stepped = terms > _LONG_RUNS and 2 * problem.jumps[0].shape[-1] < terms
+    if problem.times is not None or _dear(
+        problem, lefts, right, highest, problem.jumps[0].shape[-1] if stepped else terms
+    ):
         total = _window(problem, lefts, rights, highest, 1 + mirrored)
         return _patched(problem, lefts, rights, total, left.shape[1], shapes.DECAY)
-    whole = closed_forms(problem, shapes.poles(lefts), shapes.poles(rights), highest)
-    total = [moment[:, :, None] for moment in whole]
-    total = (total + total[-1:] * 2)[: highest + 1]
-    if problem.touched and right.size:
-        parts = _summed(problem, left, right, highest, mirrored, *problem.reweighted)
-        total = [whole - part for whole, part in zip(total, parts, strict=True)]
-    return _patched(problem, lefts, rights, total, left.shape[1], shapes.DRIFT)
+    poles, needed = (shapes.poles(lefts), shapes.poles(rights)), min(highest, 2)
+    if stepped:
+        places, falls = (xp.broadcast_to(part, (len(problem), *part.shape[1:])) for part in problem.jumps)
+        total = staircase(problem, *poles, _summed(problem, left, right, needed, mirrored, places, falls))
+    else:
+        total = [moment[:, :, None] for moment in closed_forms(problem, *poles, needed)]
+        if terms:
+            parts = _summed(problem, left, right, needed, mirrored, *problem.reweighted)
+            total = [whole - part for whole, part in zip(total, parts, strict=True)]
+    return _patched(problem, lefts, rights, (total + total[-1:] * 2)[: highest + 1], left.shape[1], shapes.DRIFT)
 
 
 def _recentred(problem: Problem, left: Array, right: Array, highest: int, mirrored: bool) -> list[Array]:
@@ -109,13 +119,13 @@ def _mostly_drift(lines: Array) -> bool:
     )
 
 
-def _dear(problem: Problem, lefts: Array, right: Array, highest: int) -> bool:
-    """Whether to sum over the weighted samples takes longer than a transform of the weights for each power.
+def _dear(problem: Problem, lefts: Array, right: Array, highest: int, terms: int) -> bool:
+    """Whether to sum over so many samples takes longer than a transform of the weights for each power.
 
     The times are measured ones, in units of what one atom takes at one sample. A line that decays is written out.
     """
-    summing = problem.touched * (right.shape[1] * (lefts.shape[2] + right.shape[2]) + 6)
-    if summing <= _CALL or not right.size:
+    summing = terms * (right.shape[1] * (lefts.shape[2] + right.shape[2]) + 6)
+    if summing <= _CALL:
         return False
     grids = len(distinct(problem.all_weights)) / len(right)
     transforming = (highest + 1) * (2.5 * problem.length * grids + 6 * lefts[0, ..., 0].size * right.shape[2] + _CALL)

@@ -151,6 +151,17 @@ class Problem(_Sampling):
         return xp.broadcast_to(places, shape), xp.broadcast_to(xp.take_along_axis(lack, places, axis=-1), shape)
 
     @cached_property
+    def jumps(self) -> tuple[Array, Array]:
+        """(B or 1, 1 or L, J) places that include all where the weight falls from one sample to the next, and by what.
+
+        It is taken to start from its last value.
+        """
+        xp, weights = self.xp, distinct(self.all_weights)
+        falls = preceding(weights) - weights
+        places = xp.argsort(falls == 0, axis=-1, kind="stable")[..., : int((falls != 0).sum(axis=-1).max())]
+        return places, xp.take_along_axis(falls, places, axis=-1)
+
+    @cached_property
     def touched(self) -> int:
         """How many samples of an even record the closed forms must be corrected for."""
         if self.weights is None or self.times is not None:
