@@ -1,11 +1,14 @@
 """A generator's waveforms, with no noise but their rounding. The search must not chase what that leaves."""
 
+from itertools import groupby
+
 import numpy as np
 import pytest
-from scipy.signal import sawtooth
+from scipy.signal import butter, sawtooth, sosfilt
 
 from sbl_cli import estimate
 from sbl_cli.lines import search
+from sbl_cli.lines.counting import budget
 from sbl_cli.lines.fitting import descent
 from sbl_cli.lines.model.rounding import quantum
 
@@ -40,6 +43,19 @@ def test_rounding_is_read_where_the_record_is_loud(kind, step, length):
     assert quantum(wave[None, None].astype(float)) == [step]
 
 
+def test_the_rounding_of_two_notes_in_turn_gives_no_rows():
+    time = np.arange(32_000) / 16_000
+    wave = np.rint(1000 * np.sin(2 * np.pi * np.where(time < time[-1] / 2, 440, 660) * time + 0.3))
+    assert estimate(wave, fs=16_000, spectrum=False).lines["frequency"] == pytest.approx([440, 660], abs=0.1)
+
+
+def test_a_line_under_one_step_stays_where_low_pass_noise_dithers_it():
+    rng, n = np.random.default_rng(0), 1024
+    rumble = sosfilt(butter(6, 0.08, output="sos"), rng.normal(0, 20, (12, 2 * n)))[:, n:]
+    found = estimate(np.rint(rumble + 0.15 * np.cos(2 * np.pi * 0.37 * np.arange(n))), spectrum=False).lines
+    assert np.sum(abs(found["frequency"] - 0.37) < 1 / n) == 12
+
+
 def test_the_rounding_of_eight_bits_gives_no_broad_rows():
     assert lines(np.rint(100 * sine(RATE, 997.3)))["frequency"] == pytest.approx([997.3])
 
@@ -62,6 +78,15 @@ def test_hundreds_of_steady_harmonics_are_never_fitted_with_more_than_a_few_drif
     monkeypatch.setattr(search, "_MOST_ROUNDS", 1)
     lines(sawtooth(2 * np.pi * 333.3 / RATE * np.arange(RATE), 0.5).astype("f4"))
     assert max(sizes) > 600
+
+
+def test_a_crowd_that_is_fitted_to_humps_in_a_long_record_gets_few_steps(monkeypatch):
+    steps, evaluate = [], descent.evaluate
+    monkeypatch.setattr(descent, "evaluate", lambda *terms: steps.append(terms[1].shape[1]) or evaluate(*terms))
+    time = np.arange(2**16) / RATE
+    phase = 2 * np.pi * (330 * time + 0.4 * np.sin(35 * time)) * np.arange(1, 9)[:, None]
+    lines(np.sin(phase).sum(axis=0) * (time > 0.4) * (time < 1.1) + np.random.default_rng(0).normal(0, 0.3, len(time)))
+    assert 0 < max(len(list(run)) for size, run in groupby(steps) if size > 48) <= 3 * (budget.DEAR_STEPS + 1)
 
 
 def test_the_narrow_residual_of_a_clean_pulse_has_no_loud_stretch():

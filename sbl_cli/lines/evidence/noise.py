@@ -85,10 +85,11 @@ class Noise:
     def rounding_peaks(self, problem: Problem, rss: Array) -> Array:
         """(B,) the energy up to which a peak of the residual may be rounding error.
 
-        Where most of the floor is lower than that error would be as noise, nothing in `rss` has dithered it.
+        Where a fifth of the floor is lower than that error would be as noise, nothing in `rss` has dithered it. The
+        rest may be the skirts of a tone that stops; and in dithered records a floor dips so low in far fewer cells.
         """
         if (floor := self.background.floor) is not None:
-            rss = rss * ~(floor.coloured & ((floor.level < problem.least_noise[:, None]).mean(axis=1) > 0.5))
+            rss = rss * ~(floor.coloured & ((floor.level < problem.least_noise[:, None]).mean(axis=1) > 0.2))
         return least_loss(problem, rss[:, None])[:, 0]
 
     def floor_at(self, rows: Array, bins: Array) -> tuple[Array, Array]:
