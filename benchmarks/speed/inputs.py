@@ -88,6 +88,15 @@ def _walk(size: int) -> np.ndarray:
 
 
 # name: (the larger size, what makes the signal)
+def _melody(size: int) -> np.ndarray:
+    """Two notes a second at 44.1 kHz, each with twelve harmonics and vibrato."""
+    rng, time, orders = np.random.default_rng(0), np.arange(22_050) / 44_100, np.arange(1, 13)[:, None]
+    cycles, swell = time + 1.7e-4 * np.sin(35 * time), np.interp(time, [0, 0.05, 0.42, 0.5], [0, 1, 1, 0])
+    pitches = 220 * 2 ** (rng.integers(0, 15, size // len(time) + 1) / 12)
+    notes = [swell * (np.sin(2 * np.pi * orders * pitch * cycles) / orders).sum(axis=0) for pitch in pitches]
+    return np.concatenate(notes)[:size] + _noise(size) / 300
+
+
 def _resonant(size: int) -> np.ndarray:
     """Rows of 4,096 samples, each with four resonances and twenty tones on noise that falls by 80 dB."""
     rng, bins = np.random.default_rng(0), np.arange(size // 2 + 1) * 4096 / size
@@ -112,6 +121,7 @@ AWKWARD: dict[str, tuple[int, Callable[[int], np.ndarray]]] = {
         40_000,
         lambda size: np.rint(3e4 * _tone(size) * np.interp(np.arange(size) / size, [0, 0.1, 0.9, 1], [0, 1, 1, 0])),
     ),
+    "notes with vibrato": (220_000, _melody),
     "resonances and tones on steep noise, in rows of 4,096": (131_072, _resonant),
     "a rectified sine without noise": (20_000, lambda size: abs(_tone(size, 50.1 / 44_100))),
     "a clipped sine without noise": (20_000, lambda size: np.clip(1.5 * _tone(size), -1, 1).astype("f4")),

@@ -75,6 +75,7 @@ MODELS = {
     "real with gaps": lambda: (with_gaps(tones(2).real, 0.2), {}),
     "mostly gaps": lambda: (with_gaps(tones(1, 600), 0.93), {}),
     "long with gaps": lambda: (with_gaps(tones(1, 3000), 0.4), {"oversample": 4}),
+    "one long gap": lambda: (np.where(abs(np.arange(4000) - 1500) < 600, np.nan, tones(1, 4000)), {"oversample": 4}),
     "uneven": lambda: uneven(20),
     "real uneven": real_uneven,
     "large uneven": lambda: uneven(260),

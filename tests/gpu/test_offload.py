@@ -36,6 +36,15 @@ def test_samples_go_up_once_and_only_lines_come_down(standin):
     assert counts["bytes down"] < 0.3 * signals.nbytes
 
 
+def test_only_the_signals_that_may_have_other_shapes_go_to_the_host(standin):
+    signals = copies(200)
+    signals[7] *= np.exp(-np.arange(64) / 30)
+    with handing_over(100):
+        found, counts = counted(standin, signals, spectrum=False)
+    assert "decaying" in found.lines_of(7)["shape"]
+    assert counts["bytes down"] < signals.nbytes
+
+
 def test_every_array_is_on_the_gpu_that_was_named(standin):
     counts = counted(standin, copies(2), "cuda:1")[1]
     assert counts["arrays on 1"] > 0
