@@ -1,10 +1,21 @@
-"""Algebra on small real matrices in compiled code. At these sizes it takes half of LAPACK's time."""
+"""Algebra in compiled code. On small real matrices it takes half of LAPACK's time."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from sbl_cli.devices.compiling import jit
+
+
+@jit
+def times(a: complex, b: complex) -> complex:
+    """For inner loops. From Python 3.14 on, Numba's own product guards infinities, and is six times as slow."""
+    return complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
+
+
+@jit
+def scaled(a: complex, factor: float) -> complex:
+    return complex(a.real * factor, a.imag * factor)
 
 
 @jit

@@ -19,6 +19,7 @@ from functools import partial
 import numpy as np
 
 from sbl_cli.devices import fast_length, fft, ifft, irfft, jit, rfft
+from sbl_cli.devices.loops import scaled, times
 
 _LEAF = 256
 """The most steps that are taken one by one. Halving them would save what another level of FFTs costs."""
@@ -56,9 +57,9 @@ def _applied(matrix: np.ndarray, series: np.ndarray, scale: float) -> np.ndarray
     """On the circle, where zʰ is ±1: `series`, overwritten with the next (f, g) times `scale`."""
     for row in range(len(series)):
         for k in range(series.shape[2]):
-            p, q, f, g = matrix[row, 0, k], matrix[row, 1, k], series[row, 0, k] * scale, series[row, 1, k] * scale
-            series[row, 0, k] = (1.0 - 2 * (k & 1)) * (p * f + q * g)
-            series[row, 1, k] = q.conjugate() * f + p.conjugate() * g
+            p, q, f, g = matrix[row, 0, k], matrix[row, 1, k], series[row, 0, k], series[row, 1, k]
+            series[row, 0, k] = scaled(times(p, f) + times(q, g), -scale if k & 1 else scale)
+            series[row, 1, k] = scaled(times(q.conjugate(), f) + times(p.conjugate(), g), scale)
     return series
 
 
@@ -67,9 +68,10 @@ def _multiplied(second: np.ndarray, first: np.ndarray, scale: float) -> np.ndarr
     """On the circle: the second half's (P, Q), overwritten with the whole span's times `scale`."""
     for row in range(len(first)):
         for k in range(first.shape[2]):
-            p, q = second[row, 0, k] * scale, second[row, 1, k] * (scale * (1 - 2 * (k & 1)))
-            second[row, 0, k] = p * first[row, 0, k] + q * first[row, 1, k].conjugate()
-            second[row, 1, k] = p * first[row, 1, k] + q * first[row, 0, k].conjugate()
+            p, q = scaled(second[row, 0, k], scale), scaled(second[row, 1, k], -scale if k & 1 else scale)
+            f, g = first[row, 0, k], first[row, 1, k]
+            second[row, 0, k] = times(p, f) + times(q, g.conjugate())
+            second[row, 1, k] = times(p, g) + times(q, f.conjugate())
     return second
 
 

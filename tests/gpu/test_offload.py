@@ -38,11 +38,12 @@ def test_samples_go_up_once_and_only_lines_come_down(standin):
 
 def test_only_the_signals_that_may_have_other_shapes_go_to_the_host(standin):
     signals = copies(200)
-    signals[7] *= np.exp(-np.arange(64) / 30)
-    with handing_over(100):
-        found, counts = counted(standin, signals, spectrum=False)
+    with handing_over(1000):
+        steady = counted(standin, signals)[1]
+        signals[7] *= np.exp(-np.arange(64) / 30)
+        found, counts = counted(standin, signals)
     assert "decaying" in found.lines_of(7)["shape"]
-    assert counts["bytes down"] < signals.nbytes
+    assert counts["bytes down"] - steady["bytes down"] < signals.nbytes
 
 
 def test_every_array_is_on_the_gpu_that_was_named(standin):

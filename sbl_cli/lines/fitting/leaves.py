@@ -8,6 +8,7 @@ import numpy as np
 
 from sbl_cli.devices import Array, jit, leaf, namespace
 from sbl_cli.devices.launch import RowSums, launch, launch_each
+from sbl_cli.devices.loops import times
 
 _MOST_FUSED_LINES = 32
 """Beyond this the matrices are wide enough for cuBLAS, which reads the samples once and not once for each line."""
@@ -41,7 +42,7 @@ def _phasors_into(turns: np.ndarray, first: float, step: float, table: np.ndarra
             table[row, 0, k], ratios[k] = np.exp(turns[row, k] * first), np.exp(turns[row, k] * step)
         for j in range(table.shape[1] - 1):
             for k in range(len(ratios)):
-                table[row, j + 1, k] = table[row, j, k] * ratios[k]
+                table[row, j + 1, k] = times(table[row, j, k], ratios[k])
 
 
 @phasors.on_gpu

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sbl_cli.devices import jit
-from sbl_cli.devices.loops import products, whitener
+from sbl_cli.devices.loops import products, scaled, times, whitener
 from sbl_cli.lines.fitting.compiled.sums import Record, complete, sweep
 from sbl_cli.lines.fitting.fit import CANCELLED
 from sbl_cli.lines.fitting.normal import EMPTY, FIXED, RIDGE
@@ -32,7 +32,7 @@ def is_pinned(record: Record, bins: float) -> bool:
 @jit
 def _seen(moments: np.ndarray, power: int, j: int, k: int, factor: complex) -> complex:
     """The projection of factor·u^power·a_k, or of twice its real part, on the atom j."""
-    return factor * moments[0, power, j, k] + (factor * moments[1, power, j, k]).conjugate()
+    return times(factor, moments[0, power, j, k]) + times(factor, moments[1, power, j, k]).conjugate()
 
 
 @jit
@@ -69,7 +69,7 @@ def _whiten(moments: np.ndarray, share: float, root: np.ndarray) -> None:
     rows = np.empty((len(root), 2 * len(root)))
     for j in range(len(root) // 2):
         for k in range(j, len(root) // 2):
-            real, imaginary = _seen(moments, 0, j, k, share**2 + 0j), _seen(moments, 0, j, k, 1j * share**2)
+            real, imaginary = _seen(moments, 0, j, k, share**2 + 0j), _seen(moments, 0, j, k, complex(0, share**2))
             rows[2 * j, 2 * k], rows[2 * j, 2 * k + 1] = real.real, imaginary.real
             rows[2 * j + 1, 2 * k], rows[2 * j + 1, 2 * k + 1] = real.imag, imaginary.imag
     for i in range(len(root)):
@@ -112,7 +112,7 @@ def _slopes(
         factors[i, 1] = point.amplitudes[k] * 0.5j * (kind // 2)
         for order in range(1 + kind // 2):
             for j in range(count):
-                value = _seen(moments, 1 + order, j, k, factors[i, order] * share**2)
+                value = _seen(moments, 1 + order, j, k, scaled(factors[i, order], share**2))
                 seen[i, 2 * j] += value.real
                 seen[i, 2 * j + 1] += value.imag
     products(seen, root, white)
@@ -127,7 +127,7 @@ def _slopes(
             total, (other, line) = -explained[j, i], divmod(places[j], count)
             for left in range(1 + other // 2):
                 for right in range(1 + kind // 2):
-                    value = _seen(moments, 2 + left + right, line, k, factors[i, right] * share**2)
-                    total += (factors[j, left].conjugate() * value).real
+                    value = _seen(moments, 2 + left + right, line, k, scaled(factors[i, right], share**2))
+                    total += times(factors[j, left].conjugate(), value).real
             point.curvature[f, places[j]] = point.curvature[places[j], f] = total
         point.curvature[f, f] = total * (1 + RIDGE) if total > 1 / FIXED else FIXED

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sbl_cli.devices import jit
+from sbl_cli.devices.loops import scaled, times
 
 _BLOCK = 128
 """Samples of the atoms that are written out at a time. Those of a dozen lines then stay in the first cache."""
@@ -99,8 +100,7 @@ def _write(atom: np.ndarray, size: int, line: np.ndarray, first: int, n: int) ->
     bend = complex(-2 * np.sin(turn / 2) ** 2, np.sin(turn))  # less 1, or its rounding would build up
     for q in range(size):
         atom[0, q], atom[1, q] = value.real, value.imag
-        value *= ratio
-        ratio += ratio * bend
+        value, ratio = times(value, ratio), ratio + times(ratio, bend)
     return exp(2j * pi * _BLOCK / n * pole)
 
 
@@ -145,7 +145,7 @@ def complete(record: Record, lines: np.ndarray, moments: np.ndarray) -> None:
                 z, ratio, whole, part = z.conjugate(), ratio.conjugate(), whole.conjugate(), part.conjugate()
             for k in range(j, count):
                 if not record.uneven and isnan(lines[j, 2]) and isnan(lines[k, 2]):
-                    terms = z + ends[k, 0], ratio * ends[k, 1], whole * ends[k, 2], part * ends[k, 3]
+                    terms = z + ends[k, 0], times(ratio, ends[k, 1]), times(whole, ends[k, 2]), times(part, ends[k, 3])
                     plain, once, twice = _tapered(terms, n, long, short)
                     moments[mirrored, 0, j, k], moments[mirrored, 1, j, k] = plain, once
                     moments[mirrored, 2, j, k] = twice
@@ -160,7 +160,7 @@ def complete(record: Record, lines: np.ndarray, moments: np.ndarray) -> None:
 def _tapered(terms: tuple[complex, complex, complex, complex], n: int, long: int, short: int) -> tuple[complex, ...]:
     """Σ w·u^p·exp(z·u) for p up to 2, given z and that exponential at the samples 1, `long` and `short`."""
     z, ratio, whole, part = terms
-    z -= 2j * pi * n * np.rint(z.imag / (2 * pi * n))
+    z -= complex(0, 2 * pi * n * np.rint(z.imag / (2 * pi * n)))
     if z.real**2 + z.imag**2 < _SERIES_UNDER**2:  # the cumulants of the four boxes add up
         spread = (long**2 + 3 * short**2 - 4) / (12 * n**2)
         flatness = ((long / n) ** 4 + 3 * (short / n) ** 4 - 4 * (1 / n) ** 4) / -120
@@ -168,19 +168,20 @@ def _tapered(terms: tuple[complex, complex, complex, complex], n: int, long: int
         total = long * exp(z * middle + square * (spread / 2 + square * (flatness / 24)))
         mean = middle + z * (spread + square * (flatness / 6))
         return total, total * mean, total * (mean * mean + spread + square * (flatness / 2))
-    scale = (ratio - 1).conjugate() * (1 / ((ratio.real - 1) ** 2 + ratio.imag**2))
-    f0, f1, f2 = _box(whole, long / n, scale, ratio * (1 / n), n)
+    scale, step = scaled((ratio - 1).conjugate(), 1 / ((ratio.real - 1) ** 2 + ratio.imag**2)), scaled(ratio, 1 / n)
+    f0, f1, f2 = _box(whole, long / n, scale, step, n)
     if short == 1:
         return f0, f1, f2
-    g0, g1, g2 = _box(part, short / n, scale, ratio * (1 / n), n)
-    g0, g1, g2 = g0 * (1 / short), g1 * (3 / short), g2 * (3 / short)
-    h0, h1, h2 = g0 * g0 * g0, g0 * g0 * g1, g0 * (g0 * g2 + g1 * g1 * (2 / 3))
-    return f0 * h0, f1 * h0 + f0 * h1, f2 * h0 + 2 * f1 * h1 + f0 * h2
+    g0, g1, g2 = _box(part, short / n, scale, step, n)
+    g0, g1, g2 = scaled(g0, 1 / short), scaled(g1, 3 / short), scaled(g2, 3 / short)
+    square = times(g0, g0)
+    h0, h1, h2 = times(square, g0), times(square, g1), times(square, g2) + scaled(times(g0, times(g1, g1)), 2 / 3)
+    return times(f0, h0), times(f1, h0) + times(f0, h1), times(f2, h0) + times(f1 + f1, h1) + times(f0, h2)
 
 
 @jit
 def _box(end: complex, share: float, scale: complex, step: complex, n: int) -> tuple[complex, ...]:
     """The geometric series over that share of the record, and its two derivatives."""
-    plain = (end - 1) * scale
-    once = (end * share - plain * step) * scale
-    return plain, once, (end * share**2 - (plain * (1 / n) + 2 * once) * step) * scale
+    plain = times(end - 1, scale)
+    once = times(scaled(end, share) - times(plain, step), scale)
+    return plain, once, times(scaled(end, share**2) - times(scaled(plain, 1 / n) + once + once, step), scale)
