@@ -86,6 +86,7 @@ def _climb(step: EStep, rows: Array, out: Spectrum, slots: Array, schedule: Sche
     places, running = np.arange(len(rows)), np.ones(len(rows), bool)
     for iteration in range(1, schedule.max_iter + 1):
         moments = step.measure(rows, gamma, course.noise, iteration)
+        step.recycle(moments)
         totals = update_gamma(gamma, moments.sums, course.reach, rules.least, other)
         sums = Sums._make([*totals, moments.misfit, moments.trace, mean_inner(moments.x, moments.x)])
         if rules.relaxation == _PRUNING_RELAXATION:

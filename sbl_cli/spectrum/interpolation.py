@@ -27,10 +27,14 @@ _BLOCK = 256
 
 
 class FineGrid:
-    """A GPU, and an oversampling that is no multiple of 16, take the whole grid by FFT."""
+    """A GPU, and an oversampling that is no multiple of 16, take the whole grid by FFT.
+
+    spare: an earlier result that the next may overwrite, since to map a long one afresh takes longer than to fill it.
+    """
 
     def __init__(self, n: int, size: int, xp: Any) -> None:
         self.n, self.xp = n, xp
+        self.spare: Array | None = None
         self.whole = size < _INTERPOLATED_FROM or xp is not np or size % (4 * _STRIDE * n) != 0
         self.length = size if self.whole else size // _STRIDE
         if not self.whole:
@@ -44,7 +48,13 @@ class FineGrid:
         if behind is not None:
             padded[:, self.length - self.n + 1 :] += behind if self.whole else behind * self.gain[:0:-1]
         values = fft(padded, overwrite=True)
-        return values if self.whole else interpolate(values)
+        if self.whole:
+            return values
+        fine, self.spare = self.spare, None
+        if fine is None or len(fine) != len(values):
+            fine = np.empty((len(values), _STRIDE * self.length), complex)
+        interpolate(_wrapped(values, _TAPS // 2 - 1, _TAPS // 2), fine)
+        return fine
 
     def lags(self, values: Array) -> Array:
         """(B, N) Σ values[m]·exp(2πi·n·m/M), of real values."""
@@ -69,22 +79,15 @@ def _wrapped(values: np.ndarray, before: int, after: int) -> np.ndarray:
 
 
 @leaf
-def interpolate(coarse: np.ndarray) -> np.ndarray:
-    """From (B, L) complex values on the cyclic grid to (B, 4L)."""
-    parts = _wrapped(coarse, _TAPS // 2 - 1, _TAPS // 2).view(float)
-    windows = sliding_window_view(parts, 2 * (_TAPS + 3), axis=1)[:, ::8]  # four coarse points to a product
-    return (windows.copy() @ _BLOCKED).reshape(len(coarse), -1).view(complex)
+def interpolate(wrapped: np.ndarray, fine: np.ndarray) -> None:
+    """From L complex values on the cyclic grid, and the 15 around them, to the (B, 4L) `fine` ones."""
+    windows = sliding_window_view(wrapped.view(float), 2 * (_TAPS + 3), axis=1)[:, ::8]  # four points to a product
+    np.matmul(windows.copy(), _BLOCKED, out=fine.view(float).reshape(*windows.shape[:2], -1))
 
 
 @interpolate.on_cpu
-def _interpolate(coarse: np.ndarray) -> np.ndarray:
-    fine = np.empty((len(coarse), _STRIDE * coarse.shape[1]), complex)
-    _interpolate_into(_wrapped(coarse, _TAPS // 2 - 1, _TAPS // 2), fine)
-    return fine
-
-
 @jit
-def _interpolate_into(wrapped: np.ndarray, fine: np.ndarray) -> None:
+def _interpolate(wrapped: np.ndarray, fine: np.ndarray) -> None:
     real, imag = np.empty(_BLOCK + _TAPS), np.empty(_BLOCK + _TAPS)
     for row in range(len(fine)):
         for first in range(0, fine.shape[1] // _STRIDE, _BLOCK):

@@ -69,6 +69,9 @@ class EStep(ABC):
     def project(self, x: Array) -> Array:
         """q = Φᴴx, from (B, N) to (B, M)."""
 
+    def recycle(self, moments: Moments) -> None:  # noqa: B027
+        """The next call of `measure` or `project` may overwrite those moments."""
+
     def blocks(self, count: int) -> Iterator[Array]:
         """The batch's `count` rows, in the runs that are best measured together."""
         width = max(1, (CPU_POINTS if self.xp is np else GPU_POINTS) // self.footprint)

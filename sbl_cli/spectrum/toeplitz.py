@@ -45,6 +45,9 @@ class ToeplitzStep(EStep):
     def project(self, x: Array) -> Array:
         return self.grid.evaluate(x)
 
+    def recycle(self, moments: Moments) -> None:
+        self.grid.spare = None if self.grid.whole else moments.sums
+
     def moments(self, rows: Array, inverse: Inverse, gamma: Array, noise: Array) -> Moments:
         return self.assemble(self.samples[rows], inverse, inverse.quadratic())
 
