@@ -195,6 +195,29 @@ def test_windows_of_lines_reach_the_fit_of_all_at_once(monkeypatch, drifting):
     np.testing.assert_allclose(windowed.amplitudes, dense.amplitudes, atol=3e-4)
 
 
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("gap", [0, 300])
+def test_blocks_of_samples_reach_the_fit_of_lines_that_drift(monkeypatch, real, gap):
+    rng, n = np.random.default_rng(0), 8191
+    lines, weights = np.full((140, 3), NAN), 1.0 * (abs(np.arange(n) - 3000) >= gap)
+    lines[:, 0] = np.append([3, 9], 20 + np.cumsum(rng.choice([4, 9, 60], 138)))
+    lines[::4, 2], lines[::7, 1] = rng.uniform(-4, 4, 35), 0.1
+    problem = problem_of(np.zeros((1, 1, n), float if real else complex), weights=weights[None, None])
+    samples = np.exp(1j * rng.uniform(0, 7, 140)) @ waves(problem, lines, problem.u)
+    problem = problem.with_samples(((samples.real if real else samples) + noise(rng, (1, 1, n), real)) * weights)
+    start, level = (lines + rng.normal(0, 0.02, lines.shape))[None], np.array([[np.inf]])
+    with monkeypatch.context() as patch:
+        patch.setattr("sbl_cli.lines.fitting.moments._written_out", lambda problem, left, right, total, first: total)
+        blocked = refine(problem, start, level, tol=1e-4)
+    variances = blocked.variances(problem)
+    monkeypatch.setattr(normal, "DENSE", 1000)
+    dense = refine(problem, start, level, tol=1e-4)
+    errors = np.sqrt(dense.variances(problem) * problem.per_sample)
+    assert np.nanmax(abs(blocked.lines - dense.lines) / errors) < 0.1
+    np.testing.assert_allclose(variances, dense.variances(problem), rtol=0.05)
+    np.testing.assert_allclose(blocked.losses, dense.losses, rtol=0.05)
+
+
 def test_a_line_in_a_null_between_its_neighbours_keeps_a_height():
     bins = np.array([19.5, 20, 20.6])
     sizes = np.array([-1, np.sinc(0.5) + 0.3 * np.sinc(0.6), -0.3]) * np.exp(-1j * np.pi * bins * 63 / 64)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from sbl_cli.devices import Array, namespace
 from sbl_cli.lines.fitting.closed_forms import closed_forms, staircase
 from sbl_cli.lines.fitting.sums import MOST_ENTRIES, Atoms, Drifting, drifting_atoms, transformed
+from sbl_cli.lines.fitting.sweeps import block_for, with_sweeps
 from sbl_cli.lines.fitting.transforms import is_even_on_cpu, transforms
 from sbl_cli.lines.model import shapes
 from sbl_cli.lines.model.problem import Problem, distinct
@@ -68,6 +69,9 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     xp = problem.xp
     if problem.centred and right.shape[-1] > 1:
         return _recentred(problem, left, right, highest, mirrored)
+    if left is right and (block := block_for(problem, left)):
+        still = left[..., : shapes.DRIFT]
+        return with_sweeps(problem, left, moments(problem, still, still, 2, mirrored=mirrored), block)
     uneven = problem.times is not None and not (right.size and transformed(problem, left[0, ..., 0].size // 2))
     if uneven or (left is right and _mostly_drift(left)):
         return _summed(
@@ -79,9 +83,8 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
         rights = xp.concatenate([right, right], axis=1)
     terms = problem.touched if right.size else 0
     stepped = terms > _LONG_RUNS and 2 * problem.jumps[0].shape[-1] < terms
-    if problem.times is not None or _dear(
-        problem, lefts, right, highest, problem.jumps[0].shape[-1] if stepped else terms
-    ):
+    terms = problem.jumps[0].shape[-1] if stepped else terms
+    if problem.times is not None or _dear(problem, lefts, right, highest, terms):
         total = _window(problem, lefts, rights, highest, 1 + mirrored)
         return _patched(problem, lefts, rights, total, left.shape[1], shapes.DECAY)
     poles, needed = (shapes.poles(lefts), shapes.poles(rights)), min(highest, 2)
