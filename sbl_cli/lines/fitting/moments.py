@@ -81,10 +81,10 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
     if mirrored:
         lefts = xp.concatenate([left, left * xp.asarray([-1.0, 1.0, -1.0][: left.shape[-1]])], axis=1)
         rights = xp.concatenate([right, right], axis=1)
-    terms = problem.touched if right.size else 0
-    stepped = terms > _LONG_RUNS and 2 * problem.jumps[0].shape[-1] < terms
-    terms = problem.jumps[0].shape[-1] if stepped else terms
-    if problem.times is not None or _dear(problem, lefts, right, highest, terms):
+    touched = problem.touched if right.size else 0
+    jumps = problem.jumps[0].shape[-1] if touched > _LONG_RUNS else touched
+    stepped = 2 * jumps < touched
+    if problem.times is not None or _dear(problem, lefts, right, highest, jumps if stepped else touched):
         total = _window(problem, lefts, rights, highest, 1 + mirrored)
         return _patched(problem, lefts, rights, total, left.shape[1], shapes.DECAY)
     poles, needed = (shapes.poles(lefts), shapes.poles(rights)), min(highest, 2)
@@ -93,7 +93,7 @@ def moments(problem: Problem, left: Array, right: Array, highest: int, *, mirror
         total = staircase(problem, *poles, _summed(problem, left, right, needed, mirrored, places, falls))
     else:
         total = [moment[:, :, None] for moment in closed_forms(problem, *poles, needed)]
-        if terms:
+        if touched:
             parts = _summed(problem, left, right, needed, mirrored, *problem.reweighted)
             total = [whole - part for whole, part in zip(total, parts, strict=True)]
     return _patched(problem, lefts, rights, (total + total[-1:] * 2)[: highest + 1], left.shape[1], shapes.DRIFT)

@@ -7,6 +7,7 @@ with those near it, and their products change so slowly that one sample can stan
 from __future__ import annotations
 
 from sbl_cli.devices import Array, to_host
+from sbl_cli.devices.segments import segment_sums
 from sbl_cli.lines.model import shapes
 from sbl_cli.lines.model.problem import Problem
 
@@ -32,17 +33,16 @@ def with_sweeps(problem: Problem, lines: Array, still: list[Array], block: int) 
     """As `moments` gives them up to p = 4, from those that the lines have without their drifts, up to p = 2."""
     xp, n, windows = problem.xp, problem.length, lines.shape[1]
     starts = xp.arange(0, n, block)
-    ends = xp.minimum(starts + block, n)
-    u, running = (starts + ends - 1) / (2 * n), problem.all_weights.cumsum(axis=2)
-    weights = running[..., ends - 1] - running[..., starts] + problem.all_weights[..., starts]
+    u, rows = (starts + xp.minimum(starts + block, n) - 1) / (2 * n), problem.all_weights.reshape(-1, n)
+    firsts = starts + n * xp.arange(len(rows))[:, None]
+    weights = segment_sums(rows.ravel(), firsts.ravel()).reshape(*problem.all_weights.shape[:2], -1)
     weights = weights[:, None] * xp.stack([1j**power * u**power for power in range(5)])[:, None]
     total, drifts = xp.stack([*still, *still[-1:] * 2]) + 0j, ~xp.isnan(lines[..., shapes.DRIFT])
     for row, window in zip(*(places.tolist() for places in to_host(drifts.any(axis=2)).nonzero()), strict=True):
         own, moving = lines[row, window], drifts[row, window]
         atoms, bins, reach = shapes.atoms(own, u, problem.middle), own[:, shapes.FREQUENCY], _reach(own)
-        for place, left, sign in [(window, atoms.conj(), -1), (window + windows, atoms, 1)][
-            : total.shape[2] // windows
-        ]:
+        for place in range(window, total.shape[2], windows):  # the window itself, and any mirrored one
+            left, sign = (atoms.conj(), -1) if place == window else (atoms, 1)
             sums = (left * weights[row % len(weights), :, :, None]) @ atoms.T
             near = abs((bins + sign * bins[:, None] + n / 2) % n - n / 2) < _NEAR + reach + reach[:, None]
             total[:, row, place] = xp.where(moving | moving[:, None], sums * near, total[:, row, place])
