@@ -17,7 +17,7 @@ from sbl_cli.settings import Part, Selection, Settings, picked
 
 @options.taking(Selection, Part, Settings)
 def estimate(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files of samples, or - for stdin.")],
+    inputs: Annotated[list[str], Argument(metavar="INPUT", help="Files of samples, or - for stdin.")],
     output: Annotated[
         str | None,
         Option("--output", "-o", metavar="PATH", help="Result file, or a folder. [default: <input stem>.sbl.h5]"),
